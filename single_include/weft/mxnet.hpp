@@ -203,6 +203,7 @@ struct NodeExport {
   std::vector<Written> in;  // the operands, which are written already
   bool is_output;
   std::set<std::string>& taken;  // every name in the graph or the file
+  const List<bool>& needed;      // by node
 
   [[noreturn]] void refuse(const auto&... why) const {
     fail<ValueError>(function, ": the op ", node.op, " of node \"", node.name, "\" ", why...);
@@ -295,9 +296,9 @@ auto export_with(auto exporter, std::initializer_list<void (*)(Table<Writer>&)> 
   };
   for (int node = 0; node < graph.size(); ++node) {
     if (!needed[node]) continue;
-    written[node] = exporter.write(
-        {function, graph, graph[node], written_for(graph[node].inputs), is_output.contains(node), taken},
-        table.find(graph[node]));
+    written[node] = exporter.write({function, graph, graph[node], written_for(graph[node].inputs),
+                                    is_output.contains(node), taken, needed},
+                                   table.find(graph[node]));
   }
   return exporter.finish(written_for(wanted));
 }
@@ -646,12 +647,15 @@ inline Written extended(const Writer& w, Written x, int axis, Index before, Inde
   return w.op("take", {x, place}, {{"axis", spell(axis)}, {"mode", mode == PadMode::edge ? "clip" : "wrap"}});
 }
 
+WEFT_SHARED inline Written write_zeros(const Writer& w) {
+  if (!w.node.shape || element_count(*w.node.shape) <= 0) w.refuse("needs a known shape that has elements");
+  return w.op("_zeros", {}, {{"shape", text(w.node.shape->empty() ? Shape{1} : *w.node.shape)}},
+              DType::float32);
+}
+
 WEFT_SHARED inline void add_indexing_exporters(Exporters& table) {
-  table.add("Outline SegmentsOutline", [](const Writer& w) {
-    if (!w.node.shape || element_count(*w.node.shape) <= 0) w.refuse("needs a known shape that has elements");
-    return w.op("_zeros", {}, {{"shape", text(w.node.shape->empty() ? Shape{1} : *w.node.shape)}},
-                DType::float32);
-  });
+  table.add("Outline SegmentsOutline", write_zeros);
+  table.add("Stretch", [](const Writer& w) { return w.spread(w.in[0], {write_zeros(w)}); });
   table.add("BroadcastTo Holding", [](const Writer& w) { return w.spread(w.in[0], {w.in[1]}); });
   table.add("BroadcastAcross",
             [](const Writer& w) { return w.spread(w.in[0], {w.part(w.in[1], w.axis(), 0, 1)}); });
@@ -1302,6 +1306,7 @@ int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, 
 #include <set>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 // ---- weft/interchange/import/converters.hpp
 #ifndef WEFT_INTERCHANGE_IMPORT_CONVERTERS_HPP
@@ -1347,12 +1352,18 @@ void add_converter(ConverterTable<Use>& table, std::string_view ops, Values (*co
   while (!ops.empty()) table.emplace(take_until(ops, " "), converter);
 }
 
-/// Enters a generic lambda, which returns one Value or several, for ops whose names are parted by spaces. It
-/// is compiled only if one of them is selected.
+/// Enters a generic lambda, which returns one Value or several, under `keys`. It is compiled only if one of
+/// `Ops` is selected. Spaces part the names in both.
 template <Name Ops, class Use, class Convert>
-void add(ConverterTable<Use>& table, Convert /*convert*/) {
+void add_as(ConverterTable<Use>& table, std::string_view keys, Convert /*convert*/) {
   if constexpr (is_any_selected<Ops>())
-    add_converter(table, Ops.view(), +[](const Use& op) { return Values{Convert{}(op)}; });
+    add_converter(table, keys, +[](const Use& op) { return Values{Convert{}(op)}; });
+}
+
+/// The same, under the ops' own names.
+template <Name Ops, class Use, class Convert>
+void add(ConverterTable<Use>& table, Convert convert) {
+  add_as<Ops>(table, Ops.view(), convert);
 }
 
 /// The converter for one of weft's elementwise ops, whose operands are the inputs as they are.
@@ -1475,6 +1486,80 @@ struct OpUse {
     return found;
   }
 
+  /// An input, which must have this rank.
+  Value of_rank(int input, int wanted) const {
+    if (rank(input) != wanted)
+      fail<ShapeError>("input ", input, " must have ", wanted, " axes, but has shape ",
+                       partial_shape(use()[input]));
+    return use()[input];
+  }
+
+  Values range(int first, int last) const {
+    Values values;
+    for (int input = first; input < last; ++input) values.push_back(use()[input]);
+    return values;
+  }
+
+  // Values. Reading one fixes it for the run.
+
+  /// Zeros to work in, which the converter does not keep.
+  template <class T>
+  std::vector<T> buffer(Index count) const {
+    expansion.budget().expect_room(static_cast<std::uint64_t>(count) * sizeof(T));
+    return std::vector<T>(static_cast<std::size_t>(count));
+  }
+
+  template <class T>
+  std::vector<T> elements(Value value) const {
+    const Tensor& tensor = expansion.value_of(value);
+    if (std::is_integral_v<T> && is_floating(tensor.dtype()))
+      fail<TypeError>("it needs integers, not ", tensor.dtype());
+    std::vector<T> found = buffer<T>(tensor.size());
+    visit_dtype(tensor.dtype(), [&]<class Held>(Held) {
+      const Held* next = tensor.data<Held>();
+      for (auto&& each : found) each = static_cast<T>(*next++);
+    });
+    return found;
+  }
+
+  std::vector<Index> integers(int input) const { return elements<Index>(use()[input]); }
+
+  /// The one element of a value.
+  template <class T>
+  T only(Value value) const {
+    const std::vector<T> found = elements<T>(value);
+    expect(found.size() == 1, "it needs one number, not ", found.size());
+    return found[0];
+  }
+
+  template <class T = Index>
+  T scalar(int input) const {
+    const std::vector<T> found = elements<T>(use()[input]);
+    expect(found.size() == 1, "input ", input, " must be one number, not ", found.size());
+    return found[0];
+  }
+
+  /// Small enough that sums of them do not overflow.
+  static Index bounded(Index value) {
+    expect(value > -(Index{1} << 40) && value < Index{1} << 40, "the number ", value, " is too large");
+    return value;
+  }
+
+  Dims dims(int input) const {
+    Dims found;
+    for (const Index each : integers(input)) found.push_back(bounded(each));
+    return found;
+  }
+
+  /// A shape to make.
+  Shape extents(int input) const {
+    const Shape shape = dims(input);
+    if (element_count(shape) < 0) fail<ShapeError>("shape ", shape, " has a negative extent");
+    return shape;
+  }
+
+  // New nodes.
+
   /// A constant whose element at each row-major position is `element(position)`.
   Value table(DType dtype, const Shape& shape, const auto& element) const {
     expansion.budget().take_declared(dtype, shape);
@@ -1491,6 +1576,14 @@ struct OpUse {
     return use().table(dtype, shape, [value](Index /*at*/) { return value; });
   }
 
+  template <class Numbers>
+  Value constant(DType dtype, const Shape& shape, const Numbers& numbers) const {
+    return table(dtype, shape, [&](Index at) { return std::begin(numbers)[at]; });
+  }
+
+  Value number(DType dtype, auto value) const { return filled(dtype, {}, value); }
+  Value indices(const std::vector<Index>& each) const { return constant(DType::int64, {each.size()}, each); }
+
   /// The integers from 0 up, in row-major order.
   Value counting(const Shape& shape) const {
     return use().table(DType::int64, shape, [](Index at) { return at; });
@@ -1505,6 +1598,27 @@ inline Dims axes_between(int first, int last) {
   Dims list;
   for (int axis = first; axis < last; ++axis) list.push_back(axis);
   return list;
+}
+
+/// One element, seen in every place of a shape.
+struct Stretch : ViewOp {
+  static constexpr std::string_view name = "Stretch";
+  using Attributes = Reshape::Attributes;
+  static constexpr int rank(const Attributes& to, Ranks /*in*/) { return to.shape.size(); }
+  static Shape shape(const Attributes& to, Shapes /*in*/) { return to.shape; }
+  static Placement place(const Attributes& /*to*/, Shapes /*in*/, const Dims& /*strides*/,
+                         const Shape& result) {
+    return {Dims::filled(result.size(), 0)};
+  }
+};
+
+Value stretched(auto scalar, const Shape& shape) {
+  return apply_with<Stretch>(Given<Reshape::Attributes>{{shape}}, scalar);
+}
+
+/// `x` broadcast with a shape.
+Value spread(const auto& op, Value x, const Shape& shape) {
+  return weft::apply<BroadcastLike>(x, stretched(op.filled(DType::boolean, {}, true), shape));
 }
 
 Value as_type(auto x, DType dtype) { return {x.builder(), node_as(x.builder(), x, dtype)}; }
@@ -1576,12 +1690,16 @@ struct TensorType {
 /// A graph in which ops are converted on trial, for the types of their results. It knows only constants.
 class Trial final : public Expansion {
  public:
-  explicit Trial(std::shared_ptr<Budget> budget) { graph->budget = std::move(budget); }
+  explicit Trial(std::shared_ptr<Budget> budget) {
+    graph->budget = std::move(budget);
+    graph->spells_attributes = false;
+    graph->names.is_idle = true;
+  }
 
   const Tensor& value_of(Value value) override {
-    const NodeRecord& record = (*graph)[value.node()];
-    if (!record.frozen) fail<ValueError>("only a run can tell");
-    return *record.value;
+    const Tensor* constant = constant_value(value);
+    if (constant == nullptr) fail<ValueError>("only a run can tell");
+    return *constant;
   }
 
   void remember(Value /*value*/) override {}
@@ -1797,6 +1915,10 @@ class Attributes {
 /// One use of an MXNet op. An input that inference does not read is empty.
 class SymbolOpUse : public OpUse<SymbolOpUse, ShapeError>, public Attributes {
  public:
+  using Attributes::dims;
+  using Attributes::integers;
+  using Attributes::number;
+
   bool has_scalars;
   Trial* trial;  // if only shapes are wanted
 
@@ -3082,10 +3204,254 @@ WEFT_SHARED inline void add_linalg_ops(Converters& table) {
 #ifndef WEFT_INTERCHANGE_MXNET_IMPORT_RECURRENT_OPS_HPP
 #define WEFT_INTERCHANGE_MXNET_IMPORT_RECURRENT_OPS_HPP
 
+// ---- weft/interchange/import/loops.hpp
+#ifndef WEFT_INTERCHANGE_IMPORT_LOOPS_HPP
+#define WEFT_INTERCHANGE_IMPORT_LOOPS_HPP
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+// Other frameworks' loops. One becomes weft's loop nodes if every turn has the same shapes and takes the same
+// branches, and is unrolled otherwise. The first turn is always converted by itself, which shows the states
+// that never change, and those are then read from outside the loop.
+namespace weft::detail::inline WEFT_ISA::importing {
+
+/// What a turn gives, or a whole loop, whose outputs are those of its turns along a new first axis.
+struct Stepped {
+  Values states;
+  Values outputs;
+};
+
+using Step = std::function<Stepped(const Values& states, const Values& items)>;
+
+/// The turns that a loop has taken, with those of the loops inside it.
+class TurnCount {
+ public:
+  explicit TurnCount(const Limits& limits) : most_(limits.max_iterations) {}
+
+  Index left() const { return most_ - taken_; }
+
+  void take(Index turns, Index times = 1) {
+    if (turns > 0 && times > left() / turns)
+      fail<ValueError>("the loop runs for more than ", most_, " iterations (Limits::max_iterations)");
+    taken_ += turns * times;
+  }
+
+ private:
+  Index most_;
+  Index taken_ = 0;
+};
+
+inline bool has_assigned(const Expansion& expansion, const std::map<int, Value>& since) {
+  return !std::ranges::equal(since, expansion.assigned, [](const auto& before, const auto& after) {
+    return before.first == after.first && before.second.node() == after.second.node();
+  });
+}
+
+struct LoopForm {
+  Index turns;         ///< At most.
+  Values sequences{};  ///< Each gives a turn one item.
+  bool reversed{};
+  /// For a loop that ends once its first state is false. It has no sequences: its one item is the turn's
+  /// number.
+  TurnCount* limited_by{};
+};
+
+template <class Use>
+class ImportedLoop {
+ public:
+  ImportedLoop(const Use& op, LoopForm form, Values starts, Step step)
+      : op_(op), form_(std::move(form)), starts_(std::move(starts)), step_(std::move(step)) {}
+
+  /// With no turns, there are no outputs.
+  Stepped run() {
+    Values states = starts_;
+    std::vector<std::vector<V>> outputs;
+    for (Index turn = 0; turn < form_.turns && (!is_open_ended() || is_true(states[0])); ++turn) {
+      const auto assigned = turn == 0 ? op_.expansion.assigned : decltype(op_.expansion.assigned){};
+      const Index left = is_open_ended() ? form_.limited_by->left() : 0;
+      if (is_open_ended()) form_.limited_by->take(1);
+      Stepped stepped = step_(states, items_at(form_.reversed ? form_.turns - 1 - turn : turn));
+      op_.expect(stepped.states.size() == states.size(), "its body takes ", states.size(),
+                 " states, but gives ", stepped.states.size());
+      if (turn == 0 && form_.turns > 1 && op_.expansion.keeps_loops &&
+          !has_assigned(op_.expansion, assigned)) {
+        if (auto kept = as_nodes(stepped.states, is_open_ended() ? left - form_.limited_by->left() : 0))
+          return *kept;
+      }
+      states = std::move(stepped.states);
+      for (const Value state : states) op_.expansion.remember(state);
+      outputs.resize(stepped.outputs.size());
+      for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].push_back(stepped.outputs[i]);
+    }
+    Stepped whole{std::move(states), {}};
+    for (std::vector<V>& each : outputs) {
+      if (form_.reversed) std::ranges::reverse(each);
+      whole.outputs.push_back(each.size() == 1 ? expand_dims(each[0], axes(0)) : stack(axes(0), each));
+    }
+    return whole;
+  }
+
+ private:
+  using V = decltype(std::declval<Use>()[0]);
+  using Maker = LoopMaker<std::remove_cvref_t<decltype(std::declval<V>().builder())>>;
+
+  bool is_open_ended() const { return form_.limited_by != nullptr; }
+  bool is_true(Value value) const { return op_.template only<bool>(value); }
+  Value value(int node) const { return {*op_.expansion.graph, node}; }
+
+  Values items_at(Index turn) const {
+    if (is_open_ended()) return {op_.filled(DType::int64, {}, turn)};
+    Values items;
+    for (const V sequence : form_.sequences) items.push_back(sliced_along(sequence, 0, turn));
+    return items;
+  }
+
+  bool is_steady(Value state, Value next) const {
+    const auto& lists = op_.expansion.lists;
+    return !lists.contains(state.node()) && !lists.contains(next.node()) && state.dtype() == next.dtype() &&
+           op_.partial_shape(state) == op_.partial_shape(next);
+  }
+
+  /// `after_first` are the states after one turn, which took `cost` turns with the loops inside it.
+  std::optional<Stepped> as_nodes(const Values& after_first, Index cost) {
+    for (std::size_t i = 0; i < starts_.size(); ++i) {
+      if (after_first[i].node() == starts_[i].node()) continue;
+      if (!is_steady(starts_[i], after_first[i])) return {};
+      changing_.push_back(i);
+    }
+    Index turns = form_.turns;
+    if (is_open_ended()) {
+      turns = counted(lesser(turns, form_.limited_by->left() / cost + 2));
+      if (turns < 2) return {};
+      TurnCount(*form_.limited_by).take(cost, turns - 1);
+    }
+    const Values sequences = is_open_ended() ? Values{op_.counting({turns})} : form_.sequences;
+    Maker loop(*op_.expansion.graph, vector_of(turns), false, form_.reversed);
+    Values items;
+    for (const Value sequence : sequences) items.push_back(value(loop.item(sequence.node())));
+    if (!trace(loop, items)) return {};
+    loop.close();
+    if (is_open_ended()) form_.limited_by->take(cost, turns - 1);
+    Stepped whole{starts_, {}};
+    for (int i = 0; const std::size_t state : changing_)
+      whole.states[state] = value(loop.template result<LoopFinal>(loop.states[i++]));
+    for (const int output : loop.values)
+      whole.outputs.push_back(value(loop.template result<LoopStack>(output)));
+    return whole;
+  }
+
+  int vector_of(Index turns) const {
+    return stretched(V(op_.filled(DType::boolean, {}, true)), {turns}).node();
+  }
+
+  /// Converts a turn that stands for all, or finds that none can.
+  bool trace(Maker& loop, const Values& items) const {
+    Expansion& expansion = op_.expansion;
+    Values states = starts_;
+    for (const std::size_t i : changing_) states[i] = value(loop.state(starts_[i].node()));
+    const std::optional<TurnCount> before = is_open_ended() ? std::optional(*form_.limited_by) : std::nullopt;
+    const std::size_t depth = expansion.open_turns.size();
+    std::optional<Stepped> stepped;
+    expansion.open_turns.push_back(loop.turn());
+    try {
+      stepped = step_(states, items);
+    } catch (const DependsOnTurn& varying) {
+      if (varying.turn != loop.turn()) throw;
+    }
+    expansion.open_turns.resize(depth);
+    if (before) *form_.limited_by = *before;
+    if (!stepped) return false;
+    for (std::size_t i = 0; i < states.size(); ++i) {
+      const Value next = stepped->states[i];
+      const bool changes = states[i].node() != starts_[i].node();
+      if (changes ? !is_steady(states[i], next) : next.node() != states[i].node()) return false;
+      if (changes) loop.nexts.push(next.node());
+    }
+    for (const Value output : stepped->outputs) loop.values.push(output.node());
+    return true;
+  }
+
+  /// The turns that the loop takes, up to `most`, or 0 if it must be unrolled. They are counted by a loop of
+  /// only the states that decide it.
+  Index counted(Index most) const {
+    if (changing_.empty() || changing_[0] != 0) return most;
+    Maker loop(*op_.expansion.graph, vector_of(most), false);
+    const V number = value(loop.state(op_.filled(DType::int64, {}, 0).node()));
+    loop.nexts.push((number + 1).node());
+    if (!trace(loop, {number})) return 0;
+    loop.goes_on = loop.states[1];
+    keep_deciding_states(loop);
+    loop.close();
+    return op_.template only<Index>(value(loop.template result<LoopFinal>(number.node())));
+  }
+
+  void keep_deciding_states(Maker& loop) const {
+    std::set<int> needed;
+    for (std::vector pending{loop.states[0], loop.states[1]}; !pending.empty();) {
+      const int node = pending.back();
+      pending.pop_back();
+      if (node <= loop.turn() || !needed.insert(node).second) continue;
+      for (const int operand : op_.expansion.graph->operands(node)) pending.push_back(operand);
+      const auto state = std::ranges::find(loop.states, node);
+      if (state != loop.states.end())
+        pending.push_back(loop.nexts[static_cast<int>(state - loop.states.begin())]);
+    }
+    const List<int> states = std::exchange(loop.states, {});
+    const List<int> nexts = std::exchange(loop.nexts, {});
+    for (int i = 0; i < states.size(); ++i) {
+      if (!needed.contains(states[i])) continue;
+      loop.states.push(states[i]);
+      loop.nexts.push(nexts[i]);
+    }
+    loop.values = {};
+  }
+
+  const Use& op_;
+  LoopForm form_;
+  Values starts_;
+  Step step_;
+  std::vector<std::size_t> changing_;  // among the states
+};
+
+/// A turn for each item of some sequences, of which there is at least one.
+Stepped scanned(const auto& op, Values starts, Values sequences, bool reversed, const Step& step) {
+  const auto length = [&](Value sequence) {
+    const Shape shape = op.partial_shape(sequence);
+    if (shape.empty() || shape[0] == dynamic)
+      fail<ShapeError>("shape ", shape, " has no first axis to go along");
+    return shape[0];
+  };
+  const Index turns = length(sequences[0]);
+  for (const Value sequence : sequences) {
+    if (length(sequence) != turns)
+      fail<ShapeError>("its sequences have ", turns, " and ", length(sequence), " items");
+  }
+  if (turns > 0)
+    return ImportedLoop(op, {turns, std::move(sequences), reversed}, std::move(starts), step).run();
+  for (Value& item : sequences)
+    item = spread(op, op.filled(item.dtype(), {}, 0), without_first(op.shape_of(item)));
+  Values outputs = step(starts, sequences).outputs;
+  for (Value& output : outputs) {
+    Shape shape = op.shape_of(output);
+    shape.insert(0, 0);
+    output = op.filled(output.dtype(), shape, 0);
+  }
+  return {std::move(starts), std::move(outputs)};
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::importing
+#endif
+
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
-/// MXNet's fused RNN, unrolled. Its one vector of parameters holds the weights of each layer and direction,
-/// for the input and then for the state, and after all those the biases in the same order.
+/// MXNet's fused RNN, as a loop for each layer and direction. Its one vector of parameters holds the weights
+/// of each layer and direction, for the input and then for the state, and after all those the biases in the
+/// same order.
 template <class V>
 class Recurrence {
  public:
@@ -3135,26 +3501,23 @@ class Recurrence {
     const V state_weight = take(next_weight_, {rows_, size_});
     const V from_inputs = fully_connected(x, input_weight, take(next_bias_, {rows_}), {.flatten = false});
     const V state_bias = take(next_bias_, {rows_});
-    V state = initial(2, cell);
-    V memory = mode_ == "lstm" ? initial(3, cell) : state;
-    std::vector<V> sequence;
-    for (Index time = 0; time < shape[0]; ++time) {
-      const V from_input = slice(from_inputs, backward ? shape[0] - 1 - time : time);
-      if (mode_ == "lstm") {
-        std::tie(state, memory) = lstm_cell(from_input, state, memory, state_weight, state_bias);
-      } else if (mode_ == "gru") {
-        state = gru_cell(from_input, state, state_weight, state_bias);
-      } else if (mode_ == "rnn_tanh") {
-        state = rnn_tanh_cell(from_input, state, state_weight, state_bias);
-      } else {
-        state = rnn_relu_cell(from_input, state, state_weight, state_bias);
-      }
-      sequence.push_back(state);
-    }
-    if (backward) std::ranges::reverse(sequence);
-    states_.push_back(state);
-    memories_.push_back(memory);
-    return stack(axes(0), sequence);
+    const auto step = [&](V from_input, const std::vector<V>& states) -> Values {
+      if (mode_ == "gru") return {gru_cell(from_input, states[0], state_weight, state_bias)};
+      if (mode_ == "rnn_tanh") return {rnn_tanh_cell(from_input, states[0], state_weight, state_bias)};
+      if (mode_ == "rnn_relu") return {rnn_relu_cell(from_input, states[0], state_weight, state_bias)};
+      const auto [state, memory] = lstm_cell(from_input, states[0], states[1], state_weight, state_bias);
+      return {state, memory};
+    };
+    Values starts{initial(2, cell)};
+    if (mode_ == "lstm") starts.push_back(initial(3, cell));
+    const Stepped whole =
+        scanned(op_, starts, {from_inputs}, backward, [&](const Values& states, const Values& items) {
+          const Values nexts = step(items[0], states);
+          return Stepped{nexts, {nexts[0]}};
+        });
+    states_.push_back(whole.states[0]);
+    memories_.push_back(whole.states.back());
+    return whole.outputs[0];
   }
 
   const SymbolOpUse& op_;

@@ -195,6 +195,7 @@ struct NodeExport {
   std::vector<Written> in;  // the operands, which are written already
   bool is_output;
   std::set<std::string>& taken;  // every name in the graph or the file
+  const List<bool>& needed;      // by node
 
   [[noreturn]] void refuse(const auto&... why) const {
     fail<ValueError>(function, ": the op ", node.op, " of node \"", node.name, "\" ", why...);
@@ -287,9 +288,9 @@ auto export_with(auto exporter, std::initializer_list<void (*)(Table<Writer>&)> 
   };
   for (int node = 0; node < graph.size(); ++node) {
     if (!needed[node]) continue;
-    written[node] = exporter.write(
-        {function, graph, graph[node], written_for(graph[node].inputs), is_output.contains(node), taken},
-        table.find(graph[node]));
+    written[node] = exporter.write({function, graph, graph[node], written_for(graph[node].inputs),
+                                    is_output.contains(node), taken, needed},
+                                   table.find(graph[node]));
   }
   return exporter.finish(written_for(wanted));
 }
@@ -811,6 +812,8 @@ WEFT_SHARED inline void add_source_exporters(Exporters& table) {
     const Written after = w.slice(extents, {{axis + w.shape(2).size()}, {Slicing::open_end}, {1}});
     return w.op("BroadcastTo", {w.in[0], w.concat({before, w.shape_of(w.in[3]), after}, 0)});
   });
+  table.add("Stretch",
+            [](const Writer& w) { return w.op("BroadcastTo", {w.in[0], w.integers(*w.node.shape)}); });
   table.add("BroadcastTo Holding",
             [](const Writer& w) { return w.op("BroadcastTo", {w.in[0], w.shape_of(w.in[1])}); });
   table.add("BroadcastAcross", [](const Writer& w) {
@@ -1341,6 +1344,7 @@ int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, 
 #include <set>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 // ---- weft/interchange/import/converters.hpp
 #ifndef WEFT_INTERCHANGE_IMPORT_CONVERTERS_HPP
@@ -1386,12 +1390,18 @@ void add_converter(ConverterTable<Use>& table, std::string_view ops, Values (*co
   while (!ops.empty()) table.emplace(take_until(ops, " "), converter);
 }
 
-/// Enters a generic lambda, which returns one Value or several, for ops whose names are parted by spaces. It
-/// is compiled only if one of them is selected.
+/// Enters a generic lambda, which returns one Value or several, under `keys`. It is compiled only if one of
+/// `Ops` is selected. Spaces part the names in both.
 template <Name Ops, class Use, class Convert>
-void add(ConverterTable<Use>& table, Convert /*convert*/) {
+void add_as(ConverterTable<Use>& table, std::string_view keys, Convert /*convert*/) {
   if constexpr (is_any_selected<Ops>())
-    add_converter(table, Ops.view(), +[](const Use& op) { return Values{Convert{}(op)}; });
+    add_converter(table, keys, +[](const Use& op) { return Values{Convert{}(op)}; });
+}
+
+/// The same, under the ops' own names.
+template <Name Ops, class Use, class Convert>
+void add(ConverterTable<Use>& table, Convert convert) {
+  add_as<Ops>(table, Ops.view(), convert);
 }
 
 /// The converter for one of weft's elementwise ops, whose operands are the inputs as they are.
@@ -1514,6 +1524,80 @@ struct OpUse {
     return found;
   }
 
+  /// An input, which must have this rank.
+  Value of_rank(int input, int wanted) const {
+    if (rank(input) != wanted)
+      fail<ShapeError>("input ", input, " must have ", wanted, " axes, but has shape ",
+                       partial_shape(use()[input]));
+    return use()[input];
+  }
+
+  Values range(int first, int last) const {
+    Values values;
+    for (int input = first; input < last; ++input) values.push_back(use()[input]);
+    return values;
+  }
+
+  // Values. Reading one fixes it for the run.
+
+  /// Zeros to work in, which the converter does not keep.
+  template <class T>
+  std::vector<T> buffer(Index count) const {
+    expansion.budget().expect_room(static_cast<std::uint64_t>(count) * sizeof(T));
+    return std::vector<T>(static_cast<std::size_t>(count));
+  }
+
+  template <class T>
+  std::vector<T> elements(Value value) const {
+    const Tensor& tensor = expansion.value_of(value);
+    if (std::is_integral_v<T> && is_floating(tensor.dtype()))
+      fail<TypeError>("it needs integers, not ", tensor.dtype());
+    std::vector<T> found = buffer<T>(tensor.size());
+    visit_dtype(tensor.dtype(), [&]<class Held>(Held) {
+      const Held* next = tensor.data<Held>();
+      for (auto&& each : found) each = static_cast<T>(*next++);
+    });
+    return found;
+  }
+
+  std::vector<Index> integers(int input) const { return elements<Index>(use()[input]); }
+
+  /// The one element of a value.
+  template <class T>
+  T only(Value value) const {
+    const std::vector<T> found = elements<T>(value);
+    expect(found.size() == 1, "it needs one number, not ", found.size());
+    return found[0];
+  }
+
+  template <class T = Index>
+  T scalar(int input) const {
+    const std::vector<T> found = elements<T>(use()[input]);
+    expect(found.size() == 1, "input ", input, " must be one number, not ", found.size());
+    return found[0];
+  }
+
+  /// Small enough that sums of them do not overflow.
+  static Index bounded(Index value) {
+    expect(value > -(Index{1} << 40) && value < Index{1} << 40, "the number ", value, " is too large");
+    return value;
+  }
+
+  Dims dims(int input) const {
+    Dims found;
+    for (const Index each : integers(input)) found.push_back(bounded(each));
+    return found;
+  }
+
+  /// A shape to make.
+  Shape extents(int input) const {
+    const Shape shape = dims(input);
+    if (element_count(shape) < 0) fail<ShapeError>("shape ", shape, " has a negative extent");
+    return shape;
+  }
+
+  // New nodes.
+
   /// A constant whose element at each row-major position is `element(position)`.
   Value table(DType dtype, const Shape& shape, const auto& element) const {
     expansion.budget().take_declared(dtype, shape);
@@ -1530,6 +1614,14 @@ struct OpUse {
     return use().table(dtype, shape, [value](Index /*at*/) { return value; });
   }
 
+  template <class Numbers>
+  Value constant(DType dtype, const Shape& shape, const Numbers& numbers) const {
+    return table(dtype, shape, [&](Index at) { return std::begin(numbers)[at]; });
+  }
+
+  Value number(DType dtype, auto value) const { return filled(dtype, {}, value); }
+  Value indices(const std::vector<Index>& each) const { return constant(DType::int64, {each.size()}, each); }
+
   /// The integers from 0 up, in row-major order.
   Value counting(const Shape& shape) const {
     return use().table(DType::int64, shape, [](Index at) { return at; });
@@ -1544,6 +1636,27 @@ inline Dims axes_between(int first, int last) {
   Dims list;
   for (int axis = first; axis < last; ++axis) list.push_back(axis);
   return list;
+}
+
+/// One element, seen in every place of a shape.
+struct Stretch : ViewOp {
+  static constexpr std::string_view name = "Stretch";
+  using Attributes = Reshape::Attributes;
+  static constexpr int rank(const Attributes& to, Ranks /*in*/) { return to.shape.size(); }
+  static Shape shape(const Attributes& to, Shapes /*in*/) { return to.shape; }
+  static Placement place(const Attributes& /*to*/, Shapes /*in*/, const Dims& /*strides*/,
+                         const Shape& result) {
+    return {Dims::filled(result.size(), 0)};
+  }
+};
+
+Value stretched(auto scalar, const Shape& shape) {
+  return apply_with<Stretch>(Given<Reshape::Attributes>{{shape}}, scalar);
+}
+
+/// `x` broadcast with a shape.
+Value spread(const auto& op, Value x, const Shape& shape) {
+  return weft::apply<BroadcastLike>(x, stretched(op.filled(DType::boolean, {}, true), shape));
 }
 
 Value as_type(auto x, DType dtype) { return {x.builder(), node_as(x.builder(), x, dtype)}; }
@@ -1615,12 +1728,16 @@ struct TensorType {
 /// A graph in which ops are converted on trial, for the types of their results. It knows only constants.
 class Trial final : public Expansion {
  public:
-  explicit Trial(std::shared_ptr<Budget> budget) { graph->budget = std::move(budget); }
+  explicit Trial(std::shared_ptr<Budget> budget) {
+    graph->budget = std::move(budget);
+    graph->spells_attributes = false;
+    graph->names.is_idle = true;
+  }
 
   const Tensor& value_of(Value value) override {
-    const NodeRecord& record = (*graph)[value.node()];
-    if (!record.frozen) fail<ValueError>("only a run can tell");
-    return *record.value;
+    const Tensor* constant = constant_value(value);
+    if (constant == nullptr) fail<ValueError>("only a run can tell");
+    return *constant;
   }
 
   void remember(Value /*value*/) override {}
@@ -1697,6 +1814,249 @@ class ImporterBase {
   std::string prefix_;
   std::shared_ptr<Budget> budget_;
 };
+
+}  // namespace weft::detail::inline WEFT_ISA::importing
+#endif
+
+// ---- weft/interchange/import/loops.hpp
+#ifndef WEFT_INTERCHANGE_IMPORT_LOOPS_HPP
+#define WEFT_INTERCHANGE_IMPORT_LOOPS_HPP
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+// Other frameworks' loops. One becomes weft's loop nodes if every turn has the same shapes and takes the same
+// branches, and is unrolled otherwise. The first turn is always converted by itself, which shows the states
+// that never change, and those are then read from outside the loop.
+namespace weft::detail::inline WEFT_ISA::importing {
+
+/// What a turn gives, or a whole loop, whose outputs are those of its turns along a new first axis.
+struct Stepped {
+  Values states;
+  Values outputs;
+};
+
+using Step = std::function<Stepped(const Values& states, const Values& items)>;
+
+/// The turns that a loop has taken, with those of the loops inside it.
+class TurnCount {
+ public:
+  explicit TurnCount(const Limits& limits) : most_(limits.max_iterations) {}
+
+  Index left() const { return most_ - taken_; }
+
+  void take(Index turns, Index times = 1) {
+    if (turns > 0 && times > left() / turns)
+      fail<ValueError>("the loop runs for more than ", most_, " iterations (Limits::max_iterations)");
+    taken_ += turns * times;
+  }
+
+ private:
+  Index most_;
+  Index taken_ = 0;
+};
+
+inline bool has_assigned(const Expansion& expansion, const std::map<int, Value>& since) {
+  return !std::ranges::equal(since, expansion.assigned, [](const auto& before, const auto& after) {
+    return before.first == after.first && before.second.node() == after.second.node();
+  });
+}
+
+struct LoopForm {
+  Index turns;         ///< At most.
+  Values sequences{};  ///< Each gives a turn one item.
+  bool reversed{};
+  /// For a loop that ends once its first state is false. It has no sequences: its one item is the turn's
+  /// number.
+  TurnCount* limited_by{};
+};
+
+template <class Use>
+class ImportedLoop {
+ public:
+  ImportedLoop(const Use& op, LoopForm form, Values starts, Step step)
+      : op_(op), form_(std::move(form)), starts_(std::move(starts)), step_(std::move(step)) {}
+
+  /// With no turns, there are no outputs.
+  Stepped run() {
+    Values states = starts_;
+    std::vector<std::vector<V>> outputs;
+    for (Index turn = 0; turn < form_.turns && (!is_open_ended() || is_true(states[0])); ++turn) {
+      const auto assigned = turn == 0 ? op_.expansion.assigned : decltype(op_.expansion.assigned){};
+      const Index left = is_open_ended() ? form_.limited_by->left() : 0;
+      if (is_open_ended()) form_.limited_by->take(1);
+      Stepped stepped = step_(states, items_at(form_.reversed ? form_.turns - 1 - turn : turn));
+      op_.expect(stepped.states.size() == states.size(), "its body takes ", states.size(),
+                 " states, but gives ", stepped.states.size());
+      if (turn == 0 && form_.turns > 1 && op_.expansion.keeps_loops &&
+          !has_assigned(op_.expansion, assigned)) {
+        if (auto kept = as_nodes(stepped.states, is_open_ended() ? left - form_.limited_by->left() : 0))
+          return *kept;
+      }
+      states = std::move(stepped.states);
+      for (const Value state : states) op_.expansion.remember(state);
+      outputs.resize(stepped.outputs.size());
+      for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].push_back(stepped.outputs[i]);
+    }
+    Stepped whole{std::move(states), {}};
+    for (std::vector<V>& each : outputs) {
+      if (form_.reversed) std::ranges::reverse(each);
+      whole.outputs.push_back(each.size() == 1 ? expand_dims(each[0], axes(0)) : stack(axes(0), each));
+    }
+    return whole;
+  }
+
+ private:
+  using V = decltype(std::declval<Use>()[0]);
+  using Maker = LoopMaker<std::remove_cvref_t<decltype(std::declval<V>().builder())>>;
+
+  bool is_open_ended() const { return form_.limited_by != nullptr; }
+  bool is_true(Value value) const { return op_.template only<bool>(value); }
+  Value value(int node) const { return {*op_.expansion.graph, node}; }
+
+  Values items_at(Index turn) const {
+    if (is_open_ended()) return {op_.filled(DType::int64, {}, turn)};
+    Values items;
+    for (const V sequence : form_.sequences) items.push_back(sliced_along(sequence, 0, turn));
+    return items;
+  }
+
+  bool is_steady(Value state, Value next) const {
+    const auto& lists = op_.expansion.lists;
+    return !lists.contains(state.node()) && !lists.contains(next.node()) && state.dtype() == next.dtype() &&
+           op_.partial_shape(state) == op_.partial_shape(next);
+  }
+
+  /// `after_first` are the states after one turn, which took `cost` turns with the loops inside it.
+  std::optional<Stepped> as_nodes(const Values& after_first, Index cost) {
+    for (std::size_t i = 0; i < starts_.size(); ++i) {
+      if (after_first[i].node() == starts_[i].node()) continue;
+      if (!is_steady(starts_[i], after_first[i])) return {};
+      changing_.push_back(i);
+    }
+    Index turns = form_.turns;
+    if (is_open_ended()) {
+      turns = counted(lesser(turns, form_.limited_by->left() / cost + 2));
+      if (turns < 2) return {};
+      TurnCount(*form_.limited_by).take(cost, turns - 1);
+    }
+    const Values sequences = is_open_ended() ? Values{op_.counting({turns})} : form_.sequences;
+    Maker loop(*op_.expansion.graph, vector_of(turns), false, form_.reversed);
+    Values items;
+    for (const Value sequence : sequences) items.push_back(value(loop.item(sequence.node())));
+    if (!trace(loop, items)) return {};
+    loop.close();
+    if (is_open_ended()) form_.limited_by->take(cost, turns - 1);
+    Stepped whole{starts_, {}};
+    for (int i = 0; const std::size_t state : changing_)
+      whole.states[state] = value(loop.template result<LoopFinal>(loop.states[i++]));
+    for (const int output : loop.values)
+      whole.outputs.push_back(value(loop.template result<LoopStack>(output)));
+    return whole;
+  }
+
+  int vector_of(Index turns) const {
+    return stretched(V(op_.filled(DType::boolean, {}, true)), {turns}).node();
+  }
+
+  /// Converts a turn that stands for all, or finds that none can.
+  bool trace(Maker& loop, const Values& items) const {
+    Expansion& expansion = op_.expansion;
+    Values states = starts_;
+    for (const std::size_t i : changing_) states[i] = value(loop.state(starts_[i].node()));
+    const std::optional<TurnCount> before = is_open_ended() ? std::optional(*form_.limited_by) : std::nullopt;
+    const std::size_t depth = expansion.open_turns.size();
+    std::optional<Stepped> stepped;
+    expansion.open_turns.push_back(loop.turn());
+    try {
+      stepped = step_(states, items);
+    } catch (const DependsOnTurn& varying) {
+      if (varying.turn != loop.turn()) throw;
+    }
+    expansion.open_turns.resize(depth);
+    if (before) *form_.limited_by = *before;
+    if (!stepped) return false;
+    for (std::size_t i = 0; i < states.size(); ++i) {
+      const Value next = stepped->states[i];
+      const bool changes = states[i].node() != starts_[i].node();
+      if (changes ? !is_steady(states[i], next) : next.node() != states[i].node()) return false;
+      if (changes) loop.nexts.push(next.node());
+    }
+    for (const Value output : stepped->outputs) loop.values.push(output.node());
+    return true;
+  }
+
+  /// The turns that the loop takes, up to `most`, or 0 if it must be unrolled. They are counted by a loop of
+  /// only the states that decide it.
+  Index counted(Index most) const {
+    if (changing_.empty() || changing_[0] != 0) return most;
+    Maker loop(*op_.expansion.graph, vector_of(most), false);
+    const V number = value(loop.state(op_.filled(DType::int64, {}, 0).node()));
+    loop.nexts.push((number + 1).node());
+    if (!trace(loop, {number})) return 0;
+    loop.goes_on = loop.states[1];
+    keep_deciding_states(loop);
+    loop.close();
+    return op_.template only<Index>(value(loop.template result<LoopFinal>(number.node())));
+  }
+
+  void keep_deciding_states(Maker& loop) const {
+    std::set<int> needed;
+    for (std::vector pending{loop.states[0], loop.states[1]}; !pending.empty();) {
+      const int node = pending.back();
+      pending.pop_back();
+      if (node <= loop.turn() || !needed.insert(node).second) continue;
+      for (const int operand : op_.expansion.graph->operands(node)) pending.push_back(operand);
+      const auto state = std::ranges::find(loop.states, node);
+      if (state != loop.states.end())
+        pending.push_back(loop.nexts[static_cast<int>(state - loop.states.begin())]);
+    }
+    const List<int> states = std::exchange(loop.states, {});
+    const List<int> nexts = std::exchange(loop.nexts, {});
+    for (int i = 0; i < states.size(); ++i) {
+      if (!needed.contains(states[i])) continue;
+      loop.states.push(states[i]);
+      loop.nexts.push(nexts[i]);
+    }
+    loop.values = {};
+  }
+
+  const Use& op_;
+  LoopForm form_;
+  Values starts_;
+  Step step_;
+  std::vector<std::size_t> changing_;  // among the states
+};
+
+/// A turn for each item of some sequences, of which there is at least one.
+Stepped scanned(const auto& op, Values starts, Values sequences, bool reversed, const Step& step) {
+  const auto length = [&](Value sequence) {
+    const Shape shape = op.partial_shape(sequence);
+    if (shape.empty() || shape[0] == dynamic)
+      fail<ShapeError>("shape ", shape, " has no first axis to go along");
+    return shape[0];
+  };
+  const Index turns = length(sequences[0]);
+  for (const Value sequence : sequences) {
+    if (length(sequence) != turns)
+      fail<ShapeError>("its sequences have ", turns, " and ", length(sequence), " items");
+  }
+  if (turns > 0)
+    return ImportedLoop(op, {turns, std::move(sequences), reversed}, std::move(starts), step).run();
+  for (Value& item : sequences)
+    item = spread(op, op.filled(item.dtype(), {}, 0), without_first(op.shape_of(item)));
+  Values outputs = step(starts, sequences).outputs;
+  for (Value& output : outputs) {
+    Shape shape = op.shape_of(output);
+    shape.insert(0, 0);
+    output = op.filled(output.dtype(), shape, 0);
+  }
+  return {std::move(starts), std::move(outputs)};
+}
 
 }  // namespace weft::detail::inline WEFT_ISA::importing
 #endif
@@ -2043,8 +2403,7 @@ inline bool is_inert(const std::string& key, const AttrValue& value) {
 
 class Interpreter;
 
-/// One use of a TensorFlow op. Its `inputs` are as given: a variable, not its latest value. Reading an
-/// input's value fixes it for the run.
+/// One use of a TensorFlow op. Its `inputs` are as given: a variable, not its latest value.
 class NodeDefUse : public OpUse<NodeDefUse, ValueError> {
  public:
   const Statement& statement;
@@ -2060,69 +2419,12 @@ class NodeDefUse : public OpUse<NodeDefUse, ValueError> {
     return value;
   }
 
-  Values range(int first, int last) const {
-    Values values;
-    for (int input = first; input < last; ++input) values.push_back((*this)[input]);
-    return values;
-  }
-
-  /// An input, which must have this rank.
-  Value of_rank(int input, int wanted) const {
-    if (rank(input) != wanted)
-      fail<ShapeError>("input ", input, " must have ", wanted, " axes, but has shape ",
-                       partial_shape((*this)[input]));
-    return (*this)[input];
+  /// For an op of which one use cannot stand for every turn: the loop that is being made is unrolled instead.
+  void expect_no_open_loop(std::size_t beyond = 0) const {
+    if (expansion.open_turns.size() > beyond) throw DependsOnTurn{expansion.open_turns.back()};
   }
 
   // Values.
-
-  /// Zeros to work in, which the converter does not keep.
-  template <class T>
-  std::vector<T> buffer(Index count) const {
-    expansion.budget().expect_room(static_cast<std::uint64_t>(count) * sizeof(T));
-    return std::vector<T>(static_cast<std::size_t>(count));
-  }
-
-  template <class T>
-  std::vector<T> elements(Value value) const {
-    const Tensor& tensor = expansion.value_of(value);
-    if (std::is_integral_v<T> && is_floating(tensor.dtype()))
-      fail<TypeError>("it needs integers, not ", tensor.dtype());
-    std::vector<T> found = buffer<T>(tensor.size());
-    visit_dtype(tensor.dtype(), [&]<class Held>(Held) {
-      const Held* next = tensor.data<Held>();
-      for (T& each : found) each = static_cast<T>(*next++);
-    });
-    return found;
-  }
-
-  std::vector<Index> integers(int input) const { return elements<Index>((*this)[input]); }
-
-  template <class T = Index>
-  T scalar(int input) const {
-    const std::vector<T> found = elements<T>((*this)[input]);
-    expect(found.size() == 1, "input ", input, " must be one number, not ", found.size());
-    return found[0];
-  }
-
-  /// Small enough that sums of them do not overflow.
-  static Index bounded(Index value) {
-    expect(value > -(Index{1} << 40) && value < Index{1} << 40, "the number ", value, " is too large");
-    return value;
-  }
-
-  Dims dims(int input) const {
-    Dims found;
-    for (const Index each : integers(input)) found.push_back(bounded(each));
-    return found;
-  }
-
-  /// A shape to make.
-  Shape extents(int input) const {
-    const Shape shape = dims(input);
-    if (element_count(shape) < 0) fail<ShapeError>("shape ", shape, " has a negative extent");
-    return shape;
-  }
 
   /// The columns of a matrix with a row for each of `count` axes, such as paddings.
   std::pair<Dims, Dims> pairs(int input, int count) const {
@@ -2219,36 +2521,9 @@ class NodeDefUse : public OpUse<NodeDefUse, ValueError> {
     return function(*attr(key).func);
   }
 
-  // New nodes.
-
-  template <class Numbers>
-  Value constant(DType dtype, const Shape& shape, const Numbers& numbers) const {
-    return table(dtype, shape, [&](Index at) { return std::begin(numbers)[at]; });
-  }
-
-  Value number(DType dtype, auto value) const { return filled(dtype, {}, value); }
-  Value indices(const std::vector<Index>& each) const { return constant(DType::int64, {each.size()}, each); }
-
   /// The result of an op that has none, for control edges to wait on.
   Value done() const { return number(DType::boolean, true); }
 };
-
-/// One element, seen in every place of a shape.
-struct Stretch : ViewOp {
-  static constexpr std::string_view name = "Stretch";
-  using Attributes = Reshape::Attributes;
-  static constexpr int rank(const Attributes& to, Ranks /*in*/) { return to.shape.size(); }
-  static Shape shape(const Attributes& to, Shapes /*in*/) { return to.shape; }
-  static Placement place(const Attributes& /*to*/, Shapes /*in*/, const Dims& /*strides*/,
-                         const Shape& result) {
-    return {Dims::filled(result.size(), 0)};
-  }
-};
-
-/// `x` broadcast with a shape.
-Value spread(const auto& op, Value x, const Shape& shape) {
-  return weft::apply<BroadcastLike>(x, apply_with<Stretch>(Given<Reshape::Attributes>{{shape}}, op.done()));
-}
 
 using Converters = ConverterTable<NodeDefUse>;
 
@@ -2256,6 +2531,9 @@ using Converters = ConverterTable<NodeDefUse>;
 #endif
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+/// The key of the converter for a whole loop of TensorFlow 1. No op has that name.
+inline constexpr std::string_view frame_op = "(frame)";
 
 /// What the nodes of one import share.
 struct Context {
@@ -2265,10 +2543,16 @@ struct Context {
   std::string prefix;
 };
 
-/// Converts one statement. Calls are inlined, loops unrolled, and only the branches that are taken appear.
+/// Converts one statement. Calls are inlined, and only the branches that are taken appear.
 class Interpreter {
  public:
-  Interpreter(const Context& context, Expansion& expansion) : context_(context), expansion_(expansion) {}
+  /// The results so far, by node.
+  using Known = std::unordered_map<std::string_view, Values>;
+
+  TurnCount turns;
+
+  Interpreter(const Context& context, Expansion& expansion)
+      : turns(context.limits), context_(context), expansion_(expansion) {}
 
   /// `operands` has a value for each input, control inputs included. It gives no results
   /// on a branch that is not taken, where TensorFlow calls them dead.
@@ -2277,10 +2561,14 @@ class Interpreter {
     if (is_merge(statement.node) ? std::none_of(operands.begin(), data, is_live)
                                  : !std::ranges::all_of(operands, is_live))
       return {};
-    if (!statement.loop.empty()) return run_loop(statement, operands, bindings);
     operands.erase(data, operands.end());
     const NodeDefUse op{{expansion_, std::move(operands)}, statement, *this, bindings};
     return errors_.naming(context_.prefix, statement.node, [&] {
+      if (!statement.loop.empty()) {
+        const Descent descent(*this);
+        const auto frames = context_.converters.find(frame_op);
+        return frames != context_.converters.end() ? frames->second(op) : run_dataflow(op);
+      }
       if (context_.library.signature(statement.node.op) != nullptr)
         return call(op.function(NameAttrList{statement.node.op, statement.node.attr}), op.inputs);
       return importing::convert(context_.converters, op, op.node.attr, is_inert);
@@ -2294,7 +2582,7 @@ class Interpreter {
     expect(function.fault.empty(), "the function ", excerpt(named.name), ": ", function.fault);
     expect(arguments.size() == function.arguments.size(), "the function ", excerpt(named.name), " takes ",
            function.arguments.size(), " arguments, not ", arguments.size());
-    descend();
+    const Descent descent(*this);
     expect(++calls_ / most_calls_per_iteration <= context_.limits.max_iterations,
            "it makes too many calls (Limits::max_iterations)");
     count_statements(function.body, arguments.size() + function.results.size());
@@ -2308,32 +2596,49 @@ class Interpreter {
       expect(is_live(results.back()), "the function ", excerpt(named.name), " has no value for ",
              excerpt(result));
     }
-    --depth_;
     return results;
   }
 
-  void count_iteration() {
-    expect(++iterations_ <= context_.limits.max_iterations, "the loop runs for more than ",
-           context_.limits.max_iterations, " iterations (Limits::max_iterations)");
+  /// A loop of TensorFlow 1 as its dataflow has it: one iteration after another, until nothing is passed to
+  /// the next.
+  Values run_dataflow(const NodeDefUse& loop) {
+    Known known;
+    for (bool is_first = true; iterate(loop, is_first, known); is_first = false) turns.take(1);
+    return look_up_all(known, loop.statement.exits);
   }
 
- private:
-  static constexpr Index most_calls_per_iteration = 64;
-
-  static void expect(bool holds, const auto&... otherwise) { NodeDefUse::expect(holds, otherwise...); }
-
-  /// The results so far, by node.
-  using Known = std::unordered_map<std::string_view, Values>;
-
-  void count_statements(const Body& statements, std::size_t values_passed) {
-    expansion_.budget().count_nodes(1, values_passed);
-    for (const auto& statement : statements) expansion_.budget().count_nodes(1, statement->node.input.size());
-  }
-
-  /// Goes into a call or a loop.
-  void descend() {
-    expect(++depth_ <= context_.limits.max_nesting, "calls and loops nest more than ",
-           context_.limits.max_nesting, " deep (Limits::max_nesting)");
+  /// One iteration, from and into what the NextIteration nodes hold in `known`. Returns whether it passes
+  /// anything on. With `decision`, the LoopCond gives that in place of its input.
+  bool iterate(const NodeDefUse& loop, bool is_first, Known& known, const Values* decision = nullptr) {
+    const Body& body = loop.statement.loop;
+    count_statements(body, 0);
+    Known outside;
+    for (int i = 0; i < loop.size(); ++i)
+      outside[loop.node.input[static_cast<std::size_t>(i)]] = {loop.given(i)};
+    for (const auto& statement : body) {
+      if (is_next_iteration(statement->node)) known.try_emplace(statement->node.name);
+    }
+    Known next;
+    for (const auto& statement : body) {
+      const NodeDef& node = statement->node;
+      if (is_enter(node)) {
+        expect(statement->data_count() == 1, excerpt(node.name), " must have one input");
+        const bool is_given = is_first || attr_of(node, "is_constant").b.value_or(false);
+        known[node.name] = is_given ? outside.at(node.input[0]) : Values{};
+      } else if (decision != nullptr && node.op == "LoopCond") {
+        known[node.name] = *decision;
+      } else {
+        store(is_next_iteration(node) ? next : known, *statement,
+              run(*statement, look_up_all(known, statement->node.input), loop.bindings));
+      }
+    }
+    bool goes_on = false;
+    for (auto& [name, values] : next) {
+      if (!values.empty()) expansion_.remember(values[0]);
+      goes_on = goes_on || !values.empty();
+      known[name] = std::move(values);
+    }
+    return goes_on;
   }
 
   static Value look_up(const Known& known, std::string_view input) {
@@ -2354,58 +2659,42 @@ class Interpreter {
     return values;
   }
 
+ private:
+  static constexpr Index most_calls_per_iteration = 64;
+
+  static void expect(bool holds, const auto&... otherwise) { NodeDefUse::expect(holds, otherwise...); }
+
+  void count_statements(const Body& statements, std::size_t values_passed) {
+    expansion_.budget().count_nodes(1, values_passed);
+    for (const auto& statement : statements) expansion_.budget().count_nodes(1, statement->node.input.size());
+  }
+
+  /// While it lives, the interpreter is in one more call or loop.
+  class Descent {
+   public:
+    explicit Descent(Interpreter& interpreter) : depth_(interpreter.depth_) {
+      const int most = interpreter.context_.limits.max_nesting;
+      expect(depth_ < most, "calls and loops nest more than ", most, " deep (Limits::max_nesting)");
+      ++depth_;
+    }
+    Descent(const Descent&) = delete;
+    Descent& operator=(const Descent&) = delete;
+    ~Descent() { --depth_; }
+
+   private:
+    int& depth_;
+  };
+
   static void store(Known& known, const Statement& statement, Values results) {
     results.resize((std::max)(results.size(), statement.exits.size()));
     for (std::size_t i = 0; i < statement.exits.size(); ++i) known[statement.exits[i]] = {results[i]};
     if (statement.loop.empty()) known[statement.node.name] = std::move(results);
   }
 
-  /// TensorFlow 1's dataflow, one iteration after another, until nothing is passed to the next.
-  Values run_loop(const Statement& loop, const Values& operands, const Attrs& bindings) {
-    return errors_.naming(context_.prefix, loop.node, [&] {
-      descend();
-      Known outside;
-      for (std::size_t i = 0; i < loop.data_count(); ++i) outside[loop.node.input[i]] = {operands[i]};
-      Known known;
-      for (const auto& statement : loop.loop) {
-        if (is_next_iteration(statement->node)) known[statement->node.name] = {};
-      }
-      for (bool is_first = true; iterate(loop, outside, is_first, known, bindings); is_first = false)
-        count_iteration();
-      --depth_;
-      return look_up_all(known, loop.exits);
-    });
-  }
-
-  bool iterate(const Statement& loop, const Known& outside, bool is_first, Known& known,
-               const Attrs& bindings) {
-    count_statements(loop.loop, 0);
-    Known next;
-    for (const auto& statement : loop.loop) {
-      const NodeDef& node = statement->node;
-      if (is_enter(node)) {
-        expect(statement->data_count() == 1, excerpt(node.name), " must have one input");
-        const bool is_given = is_first || attr_of(node, "is_constant").b.value_or(false);
-        known[node.name] = is_given ? outside.at(node.input[0]) : Values{};
-      } else {
-        store(is_next_iteration(node) ? next : known, *statement,
-              run(*statement, look_up_all(known, statement->node.input), bindings));
-      }
-    }
-    bool goes_on = false;
-    for (auto& [name, values] : next) {
-      if (!values.empty()) expansion_.remember(values[0]);
-      goes_on = goes_on || !values.empty();
-      known[name] = std::move(values);
-    }
-    return goes_on;
-  }
-
   const Context& context_;
   Expansion& expansion_;
   int depth_ = 0;
   Index calls_ = 0;
-  Index iterations_ = 0;
   NodeErrors errors_;
 };
 
@@ -2821,17 +3110,6 @@ WEFT_SHARED inline void add_control_ops(Converters& table) {
     op.expect(branches && !branches->func.empty(), "it has no branches");
     const auto taken = (std::min)(static_cast<std::size_t>(op.scalar(0)), branches->func.size() - 1);
     return or_done(op, op.caller.call(op.function(branches->func[taken]), from(op.inputs, 1)));
-  });
-  add<"While StatelessWhile">(table, [](auto& op) {
-    const auto condition = op.function("cond");
-    const auto body = op.function("body");
-    for (Values state = op.inputs;; op.caller.count_iteration()) {
-      const Values goes_on = op.caller.call(condition, state);
-      op.expect(goes_on.size() == 1, "the condition must have one result");
-      if (!op.is_true(goes_on[0])) return or_done(op, state);
-      state = op.caller.call(body, state);
-      for (const Value each : state) op.expansion.remember(each);
-    }
   });
 
   add<"ReadVariableOp">(table, [](auto& op) { return snapshot(op[0]); });
@@ -3615,15 +3893,22 @@ WEFT_SHARED inline void add_linalg_ops(Converters& table) {
 #ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LIST_OPS_HPP
 #define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LIST_OPS_HPP
 
-#include <array>
-#include <memory>
 #include <numeric>
 #include <optional>
+#include <ranges>
 #include <vector>
 
-// TensorArrays and TensorLists, in which loops keep a tensor for each step. A list is a value, so a write
-// gives a new one. An array is changed in place through its handle, and its flow only orders the ops.
-namespace weft::detail::inline WEFT_ISA::tensorflow {
+// ---- weft/interchange/import/item_list.hpp
+#ifndef WEFT_INTERCHANGE_IMPORT_ITEM_LIST_HPP
+#define WEFT_INTERCHANGE_IMPORT_ITEM_LIST_HPP
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace weft::detail::inline WEFT_ISA::importing {
 
 /// One state of a list of tensors. A loop leaves a state behind at every step, so the items are in a tree, of
 /// which a write copies one path.
@@ -3631,6 +3916,15 @@ class ItemList {
  public:
   std::optional<Shape> item_shape;  // as far as it was declared
   bool may_grow;
+  Value whole{};  // if it is not empty, its rows stand for the items that are not written
+
+  /// What a loop's turn does to a list that it was handed. See tensorflow/import/loop_ops.hpp.
+  struct Turn {
+    std::size_t open_loops;
+    bool has_read = false;
+  };
+  std::shared_ptr<Turn> turn{};
+  std::vector<std::pair<Value, Value>> pending{};  // the turn's writes: an index and an item each
 
   /// So many items, none of them written.
   ItemList(Index count, const std::optional<Shape>& declared, bool grows = false)
@@ -3638,16 +3932,20 @@ class ItemList {
     grow(count);
   }
 
+  /// The list that a node stands for, which must be one.
+  static ItemList& at(const Expansion& expansion, Value list) {
+    return *static_cast<ItemList*>(expansion.lists.at(list.node()).get());
+  }
+
   /// The list that an input stands for.
-  static ItemList& of(const NodeDefUse& op, int input) {
-    const auto found = op.expansion.lists.find(op[input].node());
-    NodeDefUse::expect(found != op.expansion.lists.end(), "input ", input, " is not a list of tensors");
-    return *static_cast<ItemList*>(found->second.get());
+  static ItemList& of(const auto& op, int input) {
+    op.expect(op.expansion.lists.contains(op[input].node()), "input ", input, " is not a list of tensors");
+    return at(op.expansion, op[input]);
   }
 
   /// A new node that stands for a copy of this state.
-  Value to_value(const NodeDefUse& op) const {
-    const Value list = op.done();
+  Value to_value(const auto& op) const {
+    const Value list = op.number(DType::boolean, true);
     op.expansion.lists[list.node()] = std::make_shared<ItemList>(*this);
     return list;
   }
@@ -3667,7 +3965,7 @@ class ItemList {
   }
 
   void put(Index index, Value item, Budget& budget) {
-    if (may_grow && index >= size_) grow(NodeDefUse::bounded(index) + 1);
+    if (may_grow && index >= size_) grow(lesser(index, most_items) + 1);
     expect_within(index);
     first_written_ = lesser(first_written_, index);
     for (std::shared_ptr<Branch>* place = &root_;; index = (index - 1) / fan_out) {
@@ -3693,22 +3991,32 @@ class ItemList {
     std::array<std::shared_ptr<Branch>, fan_out> children;
   };
 
+  static void expect(bool holds, const auto&... otherwise) {
+    if (!holds) fail<ValueError>(otherwise...);
+  }
+
   static std::size_t child_for(Index index) { return static_cast<std::size_t>((index - 1) % fan_out); }
 
   void grow(Index count) {
-    NodeDefUse::expect(count >= 0 && count <= most_items, "a list cannot have ", count, " items");
+    expect(count >= 0 && count <= most_items, "a list cannot have ", count, " items");
     size_ = count;
   }
 
   void expect_within(Index index) const {
-    NodeDefUse::expect(index >= 0 && index < size_, "index ", index, " is out of range for a list of ",
-                       size_);
+    expect(index >= 0 && index < size_, "index ", index, " is out of range for a list of ", size_);
   }
 
   std::shared_ptr<Branch> root_;
   Index size_ = 0;
   Index first_written_ = most_items;
 };
+
+}  // namespace weft::detail::inline WEFT_ISA::importing
+#endif
+
+// TensorArrays and TensorLists, in which loops keep a tensor for each step. A list is a value, so a write
+// gives a new one. An array is changed in place through its handle, and its flow only orders the ops.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// The shape of the items, as far as an op states it: an array's in an attribute, and a list's in an input,
 /// where the scalar -1 says nothing.
@@ -3736,24 +4044,38 @@ inline std::optional<Shape> merged(std::optional<Shape> a, const std::optional<S
 Value unwritten_item(const auto& op, const ItemList& items) {
   auto shape = merged(items.item_shape, stated_item_shape(op, op.size() - 1));
   const Value written = items.first_written();
+  if (is_live(items.whole) && !(shape && is_known(*shape)))
+    shape = merged(shape, without_first(op.shape_of(items.whole)));
   if (is_live(written) && !(shape && is_known(*shape))) shape = merged(shape, op.shape_of(written));
   op.expect(shape && is_known(*shape), "nothing is written, and the shape of the items is not known");
   const char* type_key = op.node.op.starts_with("TensorArray") ? "dtype" : "element_dtype";
   return spread(op, op.number(is_live(written) ? written.dtype() : op.type(type_key), 0), *shape);
 }
 
+/// Thrown where a loop's writes to a list cannot wait until the loop has ended.
+struct WritesCannotWait {};
+
 Value item_at(const auto& op, const ItemList& items, Index index) {
-  return is_live(items[index]) ? items[index] : unwritten_item(op, items);
+  if (items.turn) items.turn->has_read = true;
+  if (is_live(items[index])) return items[index];
+  return is_live(items.whole) && index < op.shape_of(items.whole)[0]
+             ? sliced_along(decltype(op[0])(items.whole), 0, index)
+             : unwritten_item(op, items);
 }
 
 Value stacked(const auto& op, const ItemList& items, const std::vector<Index>& indices) {
   if (indices.empty())
     return sliced_along(expand_dims(unwritten_item(op, items), axis<0>), 0, weft::range(0, 0));
-  op.expansion.budget().count_nodes(1, indices.size());
+  if (items.turn) items.turn->has_read = true;
+  const bool is_whole = is_live(items.whole) && !is_live(items.first_written()) &&
+                        op.shape_of(items.whole)[0] == std::ssize(indices) &&
+                        std::ranges::equal(indices, std::views::iota(Index{0}, std::ssize(indices)));
+  op.expansion.budget().count_nodes(1, is_whole ? indices.size() / 64 : indices.size());
   Values picked;
-  for (const Index index : indices) picked.push_back(item_at(op, items, index));
+  for (const Index index : is_whole ? std::vector<Index>{0} : indices)
+    picked.push_back(item_at(op, items, index));
   merged(op.shape_of(picked[0]), stated_item_shape(op, op.size() - 1));
-  return stack(axis<0>, picked);
+  return is_whole ? items.whole : stack(axis<0>, picked);
 }
 
 inline std::vector<Index> every_index(const NodeDefUse& op, const ItemList& items) {
@@ -3762,23 +4084,40 @@ inline std::vector<Index> every_index(const NodeDefUse& op, const ItemList& item
   return indices;
 }
 
+/// In a loop, an index that changes from turn to turn gathers from all the items, if they are alike.
+Value read_item(const auto& op) {
+  const ItemList& items = ItemList::of(op, 0);
+  try {
+    return item_at(op, items, op.scalar(1));
+  } catch (const DependsOnTurn&) {
+    const std::vector<Index> indices = every_index(op, items);
+    const auto is_alike = [&](Index at) {
+      return is_live(items[at]) && op.shape_of(items[at]) == op.shape_of(items[0]);
+    };
+    if (is_live(items.first_written()) ? !std::ranges::all_of(indices, is_alike) : !is_live(items.whole))
+      throw;
+    return gather(decltype(op[0])(stacked(op, items, indices)), reshape(op[1], Shape{}), axes(0));
+  }
+}
+
 /// Puts the rows of an input into a list.
 void scatter_rows(const auto& op, ItemList& items, const std::vector<Index>& indices, int input) {
   op.expect(op.extent(input, 0) == std::ssize(indices), "there are ", indices.size(), " indices for ",
             op.extent(input, 0), " rows");
-  Shape row_shape = op.shape(input);
-  row_shape.erase(0);
-  if (indices.empty()) items.item_shape = merged(items.item_shape, row_shape);
-  for (Index row = 0; const Index index : indices)
-    items.put(index, sliced_along(op[input], 0, row++), op.expansion.budget());
+  if (items.turn) throw WritesCannotWait{};
+  const bool is_whole = !is_live(items.first_written()) && indices == every_index(op, items);
+  if (indices.empty()) items.item_shape = merged(items.item_shape, without_first(op.shape(input)));
+  if (is_whole) items.whole = op[input];
+  for (Index row = 0; !is_whole && row < std::ssize(indices); ++row)
+    items.put(indices[static_cast<std::size_t>(row)], sliced_along(op[input], 0, row), op.expansion.budget());
 }
 
-/// The list of the first input, with one item changed.
-inline Value with_item(const NodeDefUse& op, Index index, Value item, bool may_grow) {
-  ItemList items = ItemList::of(op, 0);
-  items.may_grow = may_grow;
-  items.put(index, item, op.expansion.budget());
-  return items.to_value(op);
+/// Writes the third input at the second.
+inline void write_item(const NodeDefUse& op, ItemList& items) {
+  if (!items.turn) return items.put(op.scalar(1), op[2], op.expansion.budget());
+  if (items.may_grow) throw WritesCannotWait{};
+  op.expect_no_open_loop(items.turn->open_loops);
+  items.pending.emplace_back(op[1], op[2]);
 }
 
 WEFT_SHARED inline void add_list_ops(Converters& table) {
@@ -3790,16 +4129,17 @@ WEFT_SHARED inline void add_list_ops(Converters& table) {
   add<"TensorArrayCloseV3">(table, [](auto& op) { return op.number(DType::float32, 0); });
   add<"TensorArraySizeV3 TensorListLength">(
       table, [](auto& op) { return op.number(DType::int32, ItemList::of(op, 0).size()); });
-  add<"TensorArrayReadV3 TensorListGetItem">(
-      table, [](auto& op) { return item_at(op, ItemList::of(op, 0), op.scalar(1)); });
+  add<"TensorArrayReadV3 TensorListGetItem">(table, [](auto& op) { return read_item(op); });
   add<"TensorArrayGatherV3 TensorListGather">(
       table, [](auto& op) { return stacked(op, ItemList::of(op, 0), op.integers(1)); });
   add<"TensorArrayScatterV3">(table, [](auto& op) {
+    op.expect_no_open_loop();
     scatter_rows(op, ItemList::of(op, 0), op.integers(1), 2);
     return op[0];
   });
   add<"TensorArrayWriteV3">(table, [](auto& op) {
-    ItemList::of(op, 0).put(op.scalar(1), op[2], op.expansion.budget());
+    if (!ItemList::of(op, 0).turn) op.expect_no_open_loop();
+    write_item(op, ItemList::of(op, 0));
     return op[0];
   });
 
@@ -3819,10 +4159,284 @@ WEFT_SHARED inline void add_list_ops(Converters& table) {
     return stacked(op, items, every_index(op, items));
   });
   add<"TensorListSetItem">(table, [](auto& op) {
-    return with_item(op, op.scalar(1), op[2], op.flag("resize_if_index_out_of_bounds"));
+    ItemList items = ItemList::of(op, 0);
+    items.may_grow = op.flag("resize_if_index_out_of_bounds");
+    write_item(op, items);
+    return items.to_value(op);
   });
-  add<"TensorListPushBack">(table,
-                            [](auto& op) { return with_item(op, ItemList::of(op, 0).size(), op[1], true); });
+  add<"TensorListPushBack">(table, [](auto& op) {
+    ItemList items = ItemList::of(op, 0);
+    if (items.turn) throw WritesCannotWait{};
+    items.may_grow = true;
+    items.put(items.size(), op[1], op.expansion.budget());
+    return items.to_value(op);
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// ---- weft/interchange/tensorflow/import/loop_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LOOP_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LOOP_OPS_HPP
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+// TensorFlow's loops collect their outputs in lists, which would have them unrolled. So a write to a list
+// that the loop never reads waits: its index and its item become outputs, and one scatter follows the loop.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+/// Gives what `convert` does. If that throws an `Abandoned`, it undoes what the attempt changed.
+template <class Abandoned>
+std::optional<Values> attempted(const NodeDefUse& op, const auto& convert) {
+  const auto assigned = op.expansion.assigned;
+  const auto open_turns = op.expansion.open_turns;
+  const TurnCount turns = op.caller.turns;
+  try {
+    return convert();
+  } catch (const Abandoned&) {
+    op.expansion.assigned = assigned;
+    op.expansion.open_turns = open_turns;
+    op.caller.turns = turns;
+    return std::nullopt;
+  }
+}
+
+template <class Use>
+class WhileLoop {
+ public:
+  WhileLoop(const Use& op, std::function<Value(const Values&)> condition,
+            std::function<Values(const Values&)> body)
+      : op_(op), condition_(std::move(condition)), body_(std::move(body)) {}
+
+  /// Gives the last states.
+  Values run(const Values& starts) {
+    for (std::size_t i = 0; i < starts.size(); ++i) {
+      if (op_.expansion.lists.contains(starts[i].node())) lists_.push_back(i);
+    }
+    const auto is_in_a_turn = [&](std::size_t i) { return list(starts[i]).turn != nullptr; };
+    if (!lists_.empty() && op_.expansion.keeps_loops && std::ranges::none_of(lists_, is_in_a_turn)) {
+      if (const auto lasts = attempted<WritesCannotWait>(op_, [&] { return with_waiting_writes(starts); }))
+        return *lasts;
+    }
+    return repeated(starts, [&](const Values& states) { return Stepped{body_(states), {}}; }).states;
+  }
+
+ private:
+  using V = decltype(std::declval<Use>()[0]);
+
+  struct Write {
+    std::size_t state;
+    Shape item;
+    bool is_in_place;  // as to a TensorArray
+
+    bool operator==(const Write&) const = default;
+  };
+
+  /// While it lives, writes to the lists among some states wait.
+  class Marks {
+   public:
+    Marks(const WhileLoop& loop, const Values& states) {
+      for (const std::size_t i : loop.lists_) marked_.push_back(&loop.list(states[i]));
+      for (ItemList* items : marked_)
+        items->turn = std::make_shared<ItemList::Turn>(ItemList::Turn{loop.op_.expansion.open_turns.size()});
+    }
+    Marks(const Marks&) = delete;
+    Marks& operator=(const Marks&) = delete;
+    ~Marks() {
+      for (ItemList* items : marked_) {
+        items->turn.reset();
+        items->pending.clear();
+      }
+    }
+
+   private:
+    std::vector<ItemList*> marked_;
+  };
+
+  ItemList& list(Value value) const { return ItemList::at(op_.expansion, value); }
+
+  /// See NodeDefUse::is_true.
+  Value goes_on(const Values& states) const {
+    const V condition = condition_(states);
+    const Shape shape = op_.shape_of(condition);
+    return shape.empty() ? as_type(condition, DType::boolean)
+                         : op_.number(DType::boolean, element_count(shape) > 0);
+  }
+
+  Stepped repeated(Values starts, const auto& turn) const {
+    starts.insert(starts.begin(), goes_on(starts));
+    const LoopForm form{(std::numeric_limits<Index>::max)(), {}, false, &op_.caller.turns};
+    Stepped whole = ImportedLoop(op_, form, starts, [&](const Values& states, const Values& /*number*/) {
+                      Stepped stepped = turn(from(states, 1));
+                      stepped.states.insert(stepped.states.begin(), goes_on(stepped.states));
+                      return stepped;
+                    }).run();
+    whole.states.erase(whole.states.begin());
+    return whole;
+  }
+
+  /// Every turn must write alike.
+  Stepped turn_with_waiting_writes(const Values& states) {
+    const Marks marks(*this, states);
+    Stepped stepped{body_(states), {}};
+    std::vector<Write> writes;
+    for (const std::size_t i : lists_) {
+      if (i >= stepped.states.size() || !op_.expansion.lists.contains(stepped.states[i].node()))
+        throw WritesCannotWait{};
+      const ItemList& after = list(stepped.states[i]);
+      if (after.turn != list(states[i]).turn || (after.turn->has_read && !after.pending.empty()))
+        throw WritesCannotWait{};
+      for (const auto& [index, item] : after.pending) {
+        writes.push_back({i, op_.shape_of(item), stepped.states[i].node() == states[i].node()});
+        stepped.outputs.insert(stepped.outputs.end(), {reshape(V(index), Shape{}), item});
+      }
+      stepped.states[i] = states[i];
+    }
+    // A condition that looks at a list would miss the writes.
+    const auto assigned = op_.expansion.assigned;
+    condition_(stepped.states);
+    if (has_assigned(op_.expansion, assigned)) throw WritesCannotWait{};
+    const auto is_read = [&](const Write& write) { return list(states[write.state]).turn->has_read; };
+    if ((writes_ && writes != *writes_) || std::ranges::any_of(writes, is_read)) throw WritesCannotWait{};
+    writes_ = std::move(writes);
+    return stepped;
+  }
+
+  Values with_waiting_writes(const Values& starts) {
+    Stepped whole = repeated(starts, [&](const Values& states) { return turn_with_waiting_writes(states); });
+    const std::vector<Write> writes = writes_.value_or(std::vector<Write>{});
+    std::vector<ItemList> written;
+    for (std::size_t i = 0; i < writes.size(); ++i) {
+      // Several writes of one turn could be in either order with the next turn's.
+      if (i > 0 && writes[i - 1].state == writes[i].state) throw WritesCannotWait{};
+      const ItemList& before = list(starts[writes[i].state]);
+      const V items = whole.outputs[2 * i + 1];
+      written.emplace_back(before.size(), before.item_shape).whole =
+          scatter(as_tensor(before, items.dtype(), writes[i].item), V(whole.outputs[2 * i]), items, axes(0));
+    }
+    for (std::size_t i = 0; i < writes.size(); ++i) {
+      Value& state = whole.states[writes[i].state];
+      writes[i].is_in_place ? void(list(state) = written[i]) : void(state = written[i].to_value(op_));
+    }
+    return whole.states;
+  }
+
+  /// Items that are not written are zeros.
+  V as_tensor(const ItemList& items, DType dtype, const Shape& item) const {
+    Shape shape = item;
+    shape.insert(0, items.size());
+    V all = is_live(items.whole) ? items.whole : spread(op_, V(op_.number(dtype, 0)), shape);
+    if (all.dtype() != dtype || op_.shape_of(all) != shape) throw WritesCannotWait{};
+    for (Index at = 0; is_live(items.first_written()) && at < items.size(); ++at) {
+      if (!is_live(items[at])) continue;
+      if (items[at].dtype() != dtype || op_.shape_of(items[at]) != item) throw WritesCannotWait{};
+      all = scatter(all, V(op_.number(DType::int64, at)), V(items[at]), axes(0));
+    }
+    return all;
+  }
+
+  const Use& op_;
+  std::function<Value(const Values&)> condition_;
+  std::function<Values(const Values&)> body_;
+  std::vector<std::size_t> lists_;  // among the states
+  std::optional<std::vector<Write>> writes_;
+};
+
+/// A loop of TensorFlow 1 in the form that `while_loop` gives it: one LoopCond, and a Merge for each state.
+struct PlainFrame {
+  std::vector<std::string_view> states;  // the names of their NextIteration nodes
+  Values starts;
+  const NodeDef* decision = nullptr;
+
+  static std::optional<PlainFrame> of(const NodeDefUse& loop) {
+    std::map<std::string_view, const NodeDef*> nodes;
+    for (const auto& statement : loop.statement.loop) nodes[statement->node.name] = &statement->node;
+    const auto source = [&](const std::string& input) {
+      const auto found = nodes.find(split_input(input).node);
+      return found == nodes.end() ? nullptr : found->second;
+    };
+    const auto enters_once = [](const NodeDef* node) {
+      return node != nullptr && is_enter(*node) && !attr_of(*node, "is_constant").b.value_or(false);
+    };
+    PlainFrame frame;
+    std::size_t passed_on = 0;
+    for (const auto& [name, node] : nodes) {
+      if (node->op.starts_with("Ref") ||
+          (node->op == "LoopCond" && std::exchange(frame.decision, node) != nullptr))
+        return std::nullopt;
+      passed_on += is_next_iteration(*node) ? 1U : 0U;
+      if (std::ranges::none_of(node->input, enters_once, source)) continue;
+      const NodeDef* next = is_merge(*node) && node->input.size() == 2 ? source(node->input[1]) : nullptr;
+      if (next == nullptr || !is_next_iteration(*next) || source(node->input[0])->input.empty())
+        return std::nullopt;
+      const auto input = std::ranges::find(loop.node.input, source(node->input[0])->input[0]);
+      frame.states.push_back(next->name);
+      frame.starts.push_back(loop.given(static_cast<int>(input - loop.node.input.begin())));
+    }
+    const bool is_plain =
+        frame.decision != nullptr && !frame.decision->input.empty() && passed_on == frame.states.size();
+    return is_plain ? std::optional(frame) : std::nullopt;
+  }
+};
+
+/// The condition, the body and the exits are each an iteration, with the LoopCond held at nothing, true or
+/// false.
+Values run_frame(const auto& loop) {
+  struct NotPlain {};
+  const std::optional<PlainFrame> frame = PlainFrame::of(loop);
+  const auto iterated = [&](const Values& states, const Values& decision) {
+    Interpreter::Known known;
+    for (std::size_t i = 0; i < states.size(); ++i) known[frame->states[i]] = {states[i]};
+    const auto assigned = loop.expansion.assigned;
+    loop.caller.iterate(loop, false, known, &decision);
+    if (has_assigned(loop.expansion, assigned)) throw NotPlain{};
+    return known;
+  };
+  const auto live = [](const Interpreter::Known& known, std::string_view name) {
+    const Value value = Interpreter::look_up(known, name);
+    if (!is_live(value)) throw NotPlain{};
+    return value;
+  };
+  const auto condition = [&](const Values& states) {
+    return live(iterated(states, {}), frame->decision->input[0]);
+  };
+  const auto body = [&](const Values& states) {
+    const Interpreter::Known known = iterated(states, {loop.number(DType::boolean, true)});
+    Values nexts;
+    for (const std::string_view name : frame->states) nexts.push_back(live(known, name));
+    return nexts;
+  };
+  const auto as_while_loop = [&] {
+    const Values lasts = WhileLoop(loop, condition, body).run(frame->starts);
+    return Interpreter::look_up_all(iterated(lasts, {loop.number(DType::boolean, false)}),
+                                    loop.statement.exits);
+  };
+  const std::optional<Values> exits = frame ? attempted<NotPlain>(loop, as_while_loop) : std::nullopt;
+  return exits ? *exits : loop.caller.run_dataflow(loop);
+}
+
+WEFT_SHARED inline void add_loops(Converters& table) {
+  add<"While StatelessWhile">(table, [](auto& op) {
+    const auto condition = [&, function = op.function("cond")](const Values& states) {
+      const Values results = op.caller.call(function, states);
+      op.expect(results.size() == 1, "the condition must have one result");
+      return results[0];
+    };
+    const auto body = [&, function = op.function("body")](const Values& states) {
+      return op.caller.call(function, states);
+    };
+    return or_done(op, WhileLoop(op, condition, body).run(op.inputs));
+  });
+  add_as<"LoopCond">(table, frame_op, [](auto& op) { return run_frame(op); });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
@@ -4219,6 +4833,7 @@ Value counted(const auto& op) {
 
 /// Random numbers are weft's own, and differ between runs and between nodes.
 Value uniform(const auto& op, Index stream) {
+  op.expect_no_open_loop();  // so that each turn draws others
   const Hash given = mix(op.attr("seed").i.value_or(0), op.attr("seed2").i.value_or(0));
   const Index seed = static_cast<Index>(mix(mix(given, op.expansion.graph->size()), stream) >> 2);
   const auto like = spread(op, op.number(op.type("dtype"), 0), op.extents(0));
@@ -4583,9 +5198,10 @@ namespace weft {
 namespace detail::inline WEFT_ISA::tensorflow {
 
 WEFT_SHARED inline const Converters& converters() {
-  static const Converters& all = make_table<NodeDefUse>(
-      {add_math_ops, add_reductions, add_source_ops, add_shape_ops, add_slicing_ops, add_image_ops,
-       add_layer_ops, add_control_ops, add_list_ops, add_gradient_ops, add_indexing_ops, add_linalg_ops});
+  static const Converters& all =
+      make_table<NodeDefUse>({add_math_ops, add_reductions, add_source_ops, add_shape_ops, add_slicing_ops,
+                              add_image_ops, add_layer_ops, add_control_ops, add_list_ops, add_loops,
+                              add_gradient_ops, add_indexing_ops, add_linalg_ops});
   return all;
 }
 
@@ -4667,6 +5283,7 @@ WEFT_SHARED class Importer : ImporterBase {
       const int added = graph_.input(claim(node.name), statement->constant->dtype(),
                                      statement->constant->shape(), statement->constant);
       graph_[added].frozen = true;
+      Seal::put_on(*graph_[added].value);
       graph_[added].op = constant_info.name;
       made_[{node.name, 0}] = {added, trial_.constant(statement->constant)};
     } else if (dtype && is_one_of(node.op, "Placeholder PlaceholderV2")) {

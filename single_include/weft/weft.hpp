@@ -1625,7 +1625,11 @@ namespace detail {
 inline constexpr std::size_t alignment = 64;
 
 struct AlignedDelete {
-  void operator()(std::byte* bytes) const { ::operator delete(bytes, std::align_val_t{alignment}); }
+  bool owns = true;
+
+  void operator()(std::byte* bytes) const {
+    if (owns) ::operator delete(bytes, std::align_val_t{alignment});
+  }
 };
 
 using AlignedBytes = std::unique_ptr<std::byte, AlignedDelete>;
@@ -1720,7 +1724,21 @@ class Tensor {
   /// `bytes().data()`, without counting the elements.
   friend std::byte* first_byte(const Tensor& tensor) { return tensor.to_change(); }
 
+  /// Has it show row-major elements that another owns. A copy of it has its own.
+  friend void borrow_elements(Tensor& tensor, const detail::Strided& elements) {
+    tensor = {};
+    tensor.dtype_ = elements.dtype;
+    tensor.shape_ = elements.shape;
+    tensor.storage_ = detail::AlignedBytes(elements.data, {.owns = false});
+  }
+
   friend const detail::MirrorSlot& mirror_of(const Tensor& tensor) { return tensor.mirror_; }
+
+  /// See seal.hpp.
+  friend const detail::MirrorSlot& seal_of(const Tensor& tensor) { return tensor.seal_; }
+
+  /// Only an address: the elements need not be there.
+  friend std::byte* place_of_elements(const Tensor& tensor) { return tensor.storage_.get(); }
 
   /// Frees the copies that devices hold.
   friend void keep_on_host(Tensor& tensor) {
@@ -1739,6 +1757,8 @@ class Tensor {
   std::size_t byte_count() const { return static_cast<std::size_t>(size()) * size_of(dtype_); }
 
   std::byte* on_host(bool may_change) const {
+    if (detail::Mirror* seal = seal_.get(); seal != nullptr) [[unlikely]]
+      seal->yield_to_host(storage_.get(), may_change);
     if (detail::Mirror* mirror = mirror_.get(); mirror != nullptr) [[unlikely]]
       mirror->yield_to_host(storage_.get(), may_change);
     return storage_.get();
@@ -1761,6 +1781,7 @@ class Tensor {
   Shape shape_;
   detail::AlignedBytes storage_;
   detail::MirrorSlot mirror_;
+  detail::MirrorSlot seal_;
 };
 
 namespace detail {
@@ -1843,6 +1864,16 @@ class Arena {
     return total;
   }
 
+  /// Replaces the chunks by one, in which any work that has fitted fits in any order. Returns false if there
+  /// is nothing to do, or if some of the memory is in use.
+  bool join_chunks() {
+    if (chunks_.size() < 2 || top_.chunk != 0 || top_.used != 0) return false;
+    const std::size_t total = capacity();
+    chunks_.clear();
+    next_chunk(total);
+    return true;
+  }
+
  private:
   struct Chunk {
     AlignedBytes bytes;
@@ -1866,7 +1897,29 @@ class Arena {
   Mark top_;
 };
 
-inline Arena& thread_arena() { return ThreadObjects::get<Arena>(); }
+/// While it lives, this thread's scratch memory comes from another's arena.
+class LentArena {
+ public:
+  explicit LentArena(Arena* arena) : outer_(current()) {
+    if (arena != nullptr) current() = arena;
+  }
+  LentArena(const LentArena&) = delete;
+  LentArena& operator=(const LentArena&) = delete;
+  ~LentArena() { current() = outer_; }
+
+  static Arena*& current() {
+    static constinit thread_local Arena* lent = nullptr;
+    return lent;
+  }
+
+ private:
+  Arena* outer_;
+};
+
+inline Arena& thread_arena() {
+  Arena* const lent = LentArena::current();
+  return lent != nullptr ? *lent : ThreadObjects::get<Arena>();
+}
 
 /// Memory from this thread's arena, given back at the end of the scope.
 class Scratch {
@@ -4591,6 +4644,3996 @@ WEFT_INLINE constexpr detail::Applied<Op, A...> apply(A&&... operands) {
 #include <string>
 #include <string_view>
 
+// ---- weft/draw/node_defs.hpp
+
+#include <vector>
+
+// ---- weft/interchange/mxnet/format/symbol.hpp
+
+#include <algorithm>
+#include <cstddef>
+#include <iterator>
+#include <map>
+#include <string>
+#include <vector>
+
+// ---- weft/io/strings.hpp
+
+#include <charconv>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// ---- weft/core/text.hpp
+
+#include <string>
+#include <string_view>
+
+// Classes of characters that ignore the locale, and splitting and joining.
+namespace weft::detail {
+
+constexpr bool is_ascii_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool is_ascii_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+constexpr bool is_ascii_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+constexpr std::string_view trimmed(std::string_view text) {
+  while (!text.empty() && is_ascii_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_ascii_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+/// Removes from `text` what precedes the first `separator`, or all of it, and returns that.
+constexpr std::string_view take_until(std::string_view& text, std::string_view separator) {
+  const std::string_view first = text.substr(0, text.find(separator));
+  text.remove_prefix(first.size() == text.size() ? first.size() : first.size() + separator.size());
+  return first;
+}
+
+/// What `spell` makes of each item, with `separator` between them.
+std::string joined_text(const auto& items, std::string_view separator, auto spell) {
+  std::string out;
+  for (const auto& item : items) (out += out.empty() ? std::string_view() : separator) += spell(item);
+  return out;
+}
+
+/// Whether `word` is in a list of words that single spaces separate.
+constexpr bool is_one_of(std::string_view word, std::string_view words) {
+  while (!words.empty()) {
+    if (take_until(words, " ") == word) return true;
+  }
+  return false;
+}
+
+}  // namespace weft::detail
+
+// Text in files: UTF-8, numbers, and quoting for messages.
+namespace weft::detail {
+
+constexpr std::string_view without_byte_order_mark(std::string_view text) {
+  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
+
+struct CodePoint {
+  char32_t value = 0;
+  std::size_t size = 0;  ///< in bytes; 0 if they are not UTF-8
+};
+
+/// The first character of `text`, which is not empty.
+constexpr CodePoint first_code_point(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return {lead, 1};
+  const std::size_t size = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
+  if (lead < 0xC2 || lead > 0xF4 || text.size() < size) return {};
+  char32_t value = lead & (0x7FU >> size);
+  for (std::size_t i = 1; i < size; ++i) {
+    const auto next = static_cast<unsigned char>(text[i]);
+    if ((next & 0xC0) != 0x80) return {};
+    value = value << 6 | (next & 0x3FU);
+  }
+  const bool overlong = value < (size == 4 ? 0x10000U : size == 3 ? 0x800U : 0x80U);
+  if (overlong || value > 0x10FFFF || (value >= 0xD800 && value < 0xE000)) return {};
+  return {value, size};
+}
+
+inline void append_hex(std::string& out, char32_t value, int digits) {
+  while (digits-- > 0) out += "0123456789abcdef"[(value >> (4 * digits)) & 15];
+}
+
+inline void append_utf8(std::string& out, char32_t value) {
+  const int trailing = value < 0x80 ? 0 : value < 0x800 ? 1 : value < 0x10000 ? 2 : 3;
+  out += static_cast<char>((trailing == 0 ? 0U : 0xFF80U >> trailing) | value >> (6 * trailing));
+  for (int i = trailing - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((value >> (6 * i)) & 0x3F));
+}
+
+/// Appends a string literal of printable ASCII, which protobuf's text format and C++ read alike.
+inline void append_string_literal(std::string& out, std::string_view bytes) {
+  out += '"';
+  for (const char c : bytes) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (c == '"' || c == '\\') {
+      out += {'\\', c};
+    } else if (c == '\n') {
+      out += "\\n";
+    } else if (byte >= 0x20 && byte < 0x7F) {
+      out += c;
+    } else {
+      out += '\\';
+      for (const int shift : {6, 3, 0}) out += static_cast<char>('0' + ((byte >> shift) & 7));
+    }
+  }
+  out += '"';
+}
+
+/// The number that is all of `text`, if it is one that fits.
+template <class T>
+std::optional<T> parse_number(std::string_view text) {
+  T number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc{} && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
+/// `text` for a terminal or a picture: control characters and bytes that are not UTF-8 become `\xNN`.
+inline std::string printable(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const auto [value, size] = first_code_point(text);
+    const bool shown = size > 0 && value >= 0x20 && (value < 0x7F || value >= 0xA0) && (value | 1) != 0xFFFF;
+    if (shown) {
+      out += text.substr(0, size);
+    } else {
+      out += "\\x";
+      append_hex(out, static_cast<unsigned char>(text[0]), 2);
+    }
+    text.remove_prefix(shown ? size : 1);
+  }
+  return out;
+}
+
+/// Text from a file, as an error message shows it.
+inline std::string excerpt(std::string_view text) {
+  constexpr std::size_t longest = 120;
+  return '\'' + printable(text.substr(0, longest)) + (text.size() > longest ? "...'" : "'");
+}
+
+}  // namespace weft::detail
+
+namespace weft {
+
+/// An MXNet symbol. A node is known by its index, since names may repeat, and reads only earlier nodes.
+struct Symbol {
+  struct Edge {
+    std::size_t node{};
+    int output{};
+    int version{};  ///< counts writes to a variable: 1 for BatchNorm's moving statistics
+
+    bool operator==(const Edge&) const = default;
+  };
+
+  struct Node {
+    std::string op{};  ///< "null" for a variable
+    std::string name{};
+    std::map<std::string, std::string> attrs{};
+    std::vector<Edge> inputs{};
+    std::vector<std::size_t> control_deps{};
+    std::vector<Symbol> subgraphs{};
+    int outputs{};  ///< hidden ones included; 0 leaves the count to the op's name and the edges
+
+    bool operator==(const Node&) const = default;
+  };
+
+  std::vector<Node> nodes{};
+  std::vector<Edge> heads{};
+  int mxnet_version = 10901;                   ///< major * 10000 + minor * 100 + patch
+  std::map<std::string, std::string> attrs{};  ///< the graph's other attributes, as JSON: `["int",1]`
+
+  bool operator==(const Symbol&) const = default;
+};
+
+namespace detail {
+
+/// In the order of MXNet's codes.
+inline constexpr DType mxnet_types[] = {DType::float32, DType::float64, DType::float16, DType::uint8,
+                                        DType::int32,   DType::int8,    DType::int64,   DType::boolean,
+                                        DType::int16,   DType::uint16,  DType::uint32,  DType::uint64,
+                                        DType::bfloat16};
+
+constexpr int mxnet_type_code(DType dtype) {
+  return static_cast<int>(std::find(std::begin(mxnet_types), std::end(mxnet_types), dtype) - mxnet_types);
+}
+
+inline bool is_variable(const Symbol::Node& node) { return node.op == "null"; }
+
+inline constexpr int max_symbol_outputs = 1 << 20;
+
+/// Throws unless every index in the symbol, its subgraphs aside, names an output that can exist.
+template <class Kind>
+void check_edges(const Symbol& symbol) {
+  const auto is_valid = [](const Symbol::Edge& edge, std::size_t before) {
+    return edge.node < before && edge.output >= 0 && edge.output < max_symbol_outputs;
+  };
+  for (std::size_t index = 0; index < symbol.nodes.size(); ++index) {
+    const Symbol::Node& node = symbol.nodes[index];
+    for (const Symbol::Edge& edge : node.inputs) {
+      if (is_valid(edge, index)) continue;
+      fail<Kind>("node ", index, " (", excerpt(node.name), "): the input [", edge.node, ", ", edge.output,
+                 "] is not an output of an earlier node");
+    }
+    for (const std::size_t other : node.control_deps) {
+      if (other < index) continue;
+      fail<Kind>("node ", index, " (", excerpt(node.name), "): the control dependency ", other,
+                 " is not an earlier node");
+    }
+  }
+  for (const Symbol::Edge& head : symbol.heads) {
+    if (is_valid(head, symbol.nodes.size())) continue;
+    fail<Kind>("the head [", head.node, ", ", head.output, "] is not an output of one of the ",
+               symbol.nodes.size(), " nodes");
+  }
+}
+
+}  // namespace detail
+}  // namespace weft
+
+// ---- weft/interchange/onnx/format/model.hpp
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// ---- weft/io/protobuf/members.hpp
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+// What the struct of a protobuf message is made of, besides standard types.
+namespace weft::detail {
+
+/// Used like `std::optional`, but holds its value on the heap: it is small, and `T` may be incomplete.
+template <class T>
+class Box {
+ public:
+  using value_type = T;
+
+  Box() = default;
+  Box(T value) : value_(new T(std::move(value))) {}  // NOLINT(google-explicit-constructor): as std::optional
+  Box(const Box& other) : value_(other ? new T(*other) : nullptr) {}
+  Box(Box&& other) noexcept : value_(std::exchange(other.value_, nullptr)) {}
+  ~Box() { reset(); }
+
+  Box& operator=(Box other) noexcept {
+    std::swap(value_, other.value_);
+    return *this;
+  }
+
+  explicit operator bool() const { return value_ != nullptr; }
+  bool has_value() const { return value_ != nullptr; }
+  T& operator*() { return *value_; }
+  const T& operator*() const { return *value_; }
+  T* operator->() { return value_; }
+  const T* operator->() const { return value_; }
+
+  const T& value() const {
+    if (value_ == nullptr) fail<ValueError>("the field is not set");
+    return *value_;
+  }
+
+  T& emplace() {
+    reset();
+    value_ = new T;
+    return *value_;
+  }
+
+  void reset() {
+    if (value_ != nullptr) destroy(std::exchange(value_, nullptr));
+  }
+
+  bool operator==(const Box& other) const { return *this && other ? **this == *other : !*this && !other; }
+
+ private:
+  /// Out of line, or each message's destructor would hold those of all the messages in it.
+  WEFT_NOINLINE static void destroy(T* value) { delete value; }
+
+  T* value_ = nullptr;
+};
+
+/// What a message needs besides its members to be written back as it was read.
+struct UnknownFields {
+  Box<std::string> bytes{};            ///< the encoded fields that have no member
+  bool message_was_read = false;       ///< to protobuf, an empty message is not an absent one
+  std::uint32_t written_defaults = 0;  ///< in proto2 nor is a zero: a bit for each such row of the table
+
+  bool operator==(const UnknownFields& other) const { return bytes == other.bytes; }
+};
+
+/// Defines an enum, and `enumerators_of`, which gives the text between its braces.
+#define WEFT_PROTO_ENUM(Enum, ...)                \
+  enum class Enum : std::int32_t { __VA_ARGS__ }; \
+  constexpr std::string_view enumerators_of(Enum) { return #__VA_ARGS__; }
+
+struct Enumerator {
+  std::string_view name{};  ///< empty for none
+  std::int32_t number = -1;
+};
+
+/// The enumerator with a given name or number in such a text. In "A, B, C = 10, D", B is 1 and D is 11.
+template <class Key>
+Enumerator find_enumerator(std::string_view list, Key Enumerator::* key, Key wanted) {
+  for (Enumerator each; !list.empty();) {
+    std::string_view entry = take_until(list, ", ");
+    each.name = take_until(entry, " = ");
+    each.number = parse_number<std::int32_t>(entry).value_or(each.number + 1);
+    if (each.*key == wanted) return each;
+  }
+  return {};
+}
+
+}  // namespace weft::detail
+
+// ONNX's messages as plain structs, whose members have ONNX's names. A `Box` is used like a `std::optional`.
+// Fields that have no member here travel in `unknown_fields`.
+namespace weft {
+
+WEFT_PROTO_ENUM(OnnxDataType, undefined, float32, uint8, int8, uint16, int16, int32, int64, string, boolean,
+                float16, float64, uint32, uint64, complex64, complex128, bfloat16, float8e4m3fn,
+                float8e4m3fnuz, float8e5m2, float8e5m2fnuz, uint4, int4, float4e2m1, float8e8m0, uint2, int2)
+
+WEFT_PROTO_ENUM(OnnxAttributeType, undefined, f, i, s, t, g, floats, ints, strings, tensors, graphs,
+                sparse_tensor, sparse_tensors, tp, type_protos)
+
+struct OnnxEntry {
+  std::string key{};
+  std::string value{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const OnnxEntry&) const = default;
+};
+
+/// See `to_tensor` and `to_onnx_tensor`.
+struct OnnxTensor {
+  std::vector<std::int64_t> dims{};
+  OnnxDataType data_type{};
+  std::vector<float> float_data{};
+  std::vector<std::int32_t> int32_data{};
+  std::vector<std::string> string_data{};
+  std::vector<std::int64_t> int64_data{};
+  std::string name{};
+  std::string raw_data{};
+  std::vector<double> double_data{};
+  std::vector<std::uint64_t> uint64_data{};
+  std::vector<OnnxEntry> external_data{};
+  std::int32_t data_location{};  ///< 1 while the elements are in the file that `external_data` names
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const OnnxTensor&) const = default;
+};
+
+struct OnnxSparseTensor {
+  OnnxTensor values{};
+  OnnxTensor indices{};  ///< row-major positions, or a row of coordinates for each value
+  std::vector<std::int64_t> dims{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const OnnxSparseTensor&) const = default;
+};
+
+struct OnnxShape {
+  /// A number, a name, or neither.
+  struct Dim {
+    std::optional<std::int64_t> dim_value{};
+    std::optional<std::string> dim_param{};
+    detail::UnknownFields unknown_fields{};
+    bool operator==(const Dim&) const = default;
+  };
+
+  std::vector<Dim> dim{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const OnnxShape&) const = default;
+};
+
+struct OnnxType;
+
+// Clang takes a nested struct with default members for one that an `optional` beside it cannot make.
+namespace detail::onnx {
+
+struct TypeOfTensor {
+  OnnxDataType elem_type{};
+  std::optional<OnnxShape> shape{};  ///< empty if the rank is unknown
+  UnknownFields unknown_fields{};
+  bool operator==(const TypeOfTensor&) const = default;
+};
+
+struct HeldType {
+  Box<OnnxType> elem_type{};
+  UnknownFields unknown_fields{};
+  bool operator==(const HeldType&) const = default;
+};
+
+}  // namespace detail::onnx
+
+/// At most one member is set.
+struct OnnxType {
+  using OfTensor = detail::onnx::TypeOfTensor;
+  using Holding = detail::onnx::HeldType;
+
+  std::optional<OfTensor> tensor_type{};
+  std::optional<Holding> sequence_type{};
+  std::optional<Holding> optional_type{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const OnnxType&) const = default;
+};
+
+struct OnnxValueInfo {
+  std::string name{};
+  OnnxType type{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const OnnxValueInfo&) const = default;
+};
+
+struct OnnxGraph;
+
+namespace detail::onnx {
+
+/// `type` names the member that holds the value. It is a template so that its list of graphs is made only
+/// once a graph is a complete type.
+template <class Graph>
+struct AttributeWith {
+  std::string name{};
+  std::optional<float> f{};
+  std::optional<std::int64_t> i{};
+  std::optional<std::string> s{};
+  Box<OnnxTensor> t{};
+  Box<Graph> g{};
+  std::vector<float> floats{};
+  std::vector<std::int64_t> ints{};
+  std::vector<std::string> strings{};
+  std::vector<OnnxTensor> tensors{};
+  std::vector<Graph> graphs{};
+  Box<OnnxType> tp{};
+  OnnxAttributeType type{};
+  std::string ref_attr_name{};  ///< in a function: the attribute of the call that gives the value
+  Box<OnnxSparseTensor> sparse_tensor{};
+  UnknownFields unknown_fields{};
+  bool operator==(const AttributeWith&) const = default;
+};
+
+}  // namespace detail::onnx
+
+using OnnxAttribute = detail::onnx::AttributeWith<OnnxGraph>;
+
+struct OnnxNode {
+  std::vector<std::string> input{};  ///< names of values; an empty one is left out
+  std::vector<std::string> output{};
+  std::string name{};
+  std::string op_type{};
+  std::vector<OnnxAttribute> attribute{};
+  std::string domain{};
+  std::string overload{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const OnnxNode&) const = default;
+};
+
+struct OnnxGraph {
+  std::vector<OnnxNode> node{};
+  std::string name{};
+  std::vector<OnnxTensor> initializer{};
+  std::vector<OnnxValueInfo> input{};
+  std::vector<OnnxValueInfo> output{};
+  std::vector<OnnxValueInfo> value_info{};
+  std::vector<OnnxSparseTensor> sparse_initializer{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const OnnxGraph&) const = default;
+};
+
+struct OnnxOpset {
+  std::optional<std::string> domain{};  ///< empty or `ai.onnx` for the standard ops
+  std::int64_t version{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const OnnxOpset&) const = default;
+};
+
+struct OnnxFunction {
+  std::string name{};
+  std::vector<std::string> input{};
+  std::vector<std::string> output{};
+  std::vector<std::string> attribute{};
+  std::vector<OnnxNode> node{};
+  std::vector<OnnxOpset> opset_import{};
+  std::string domain{};
+  std::vector<OnnxAttribute> attribute_proto{};  ///< the attributes that have defaults
+  std::string overload{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const OnnxFunction&) const = default;
+};
+
+struct OnnxModel {
+  std::int64_t ir_version{};
+  std::string producer_name{};
+  std::string producer_version{};
+  OnnxGraph graph{};
+  std::vector<OnnxOpset> opset_import{};
+  std::vector<OnnxEntry> metadata_props{};
+  std::vector<OnnxFunction> functions{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const OnnxModel&) const = default;
+};
+
+namespace detail::onnx {
+
+inline bool is_standard_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
+
+/// The version of the standard ops, or 0 if they are not imported.
+inline std::int64_t standard_opset(const std::vector<OnnxOpset>& imports) {
+  for (const OnnxOpset& opset : imports) {
+    if (!opset.domain || is_standard_domain(*opset.domain)) return opset.version;
+  }
+  return 0;
+}
+
+/// An op's type, after its domain unless it is a standard one: `Relu`, `com.microsoft.Gelu`.
+inline std::string full_op_name(const OnnxNode& node) {
+  return is_standard_domain(node.domain) ? node.op_type : node.domain + '.' + node.op_type;
+}
+
+}  // namespace detail::onnx
+}  // namespace weft
+
+// ---- weft/interchange/tensorflow/format/graph_def.hpp
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+// ---- weft/interchange/tensorflow/format/data_type.hpp
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace weft {
+
+/// TensorFlow's element types. The `_REF` form of a type is its number plus 100.
+WEFT_PROTO_ENUM(DataType, DT_INVALID, DT_FLOAT, DT_DOUBLE, DT_INT32, DT_UINT8, DT_INT16, DT_INT8, DT_STRING,
+                DT_COMPLEX64, DT_INT64, DT_BOOL, DT_QINT8, DT_QUINT8, DT_QINT32, DT_BFLOAT16, DT_QINT16,
+                DT_QUINT16, DT_UINT16, DT_COMPLEX128, DT_HALF, DT_RESOURCE, DT_VARIANT, DT_UINT32, DT_UINT64,
+                DT_FLOAT8_E5M2, DT_FLOAT8_E4M3FN, DT_FLOAT8_E4M3FNUZ, DT_FLOAT8_E4M3B11FNUZ,
+                DT_FLOAT8_E5M2FNUZ, DT_INT4, DT_UINT4, DT_FLOAT_REF = 101, DT_DOUBLE_REF, DT_INT32_REF,
+                DT_UINT8_REF, DT_INT16_REF, DT_INT8_REF, DT_STRING_REF, DT_COMPLEX64_REF, DT_INT64_REF,
+                DT_BOOL_REF, DT_QINT8_REF, DT_QUINT8_REF, DT_QINT32_REF, DT_BFLOAT16_REF, DT_QINT16_REF,
+                DT_QUINT16_REF, DT_UINT16_REF, DT_COMPLEX128_REF, DT_HALF_REF, DT_RESOURCE_REF,
+                DT_VARIANT_REF, DT_UINT32_REF, DT_UINT64_REF, DT_FLOAT8_E5M2_REF, DT_FLOAT8_E4M3FN_REF,
+                DT_FLOAT8_E4M3FNUZ_REF, DT_FLOAT8_E4M3B11FNUZ_REF, DT_FLOAT8_E5M2FNUZ_REF, DT_INT4_REF,
+                DT_UINT4_REF)
+
+namespace detail {
+
+inline std::string data_type_name(DataType type) {
+  const auto number = static_cast<std::int32_t>(type);
+  const std::string_view name = find_enumerator(enumerators_of(type), &Enumerator::number, number).name;
+  return name.empty() ? text("DataType ", number) : std::string(name);
+}
+
+}  // namespace detail
+
+}  // namespace weft
+
+// TensorFlow's messages as plain structs, under TensorFlow's names. A `Box` is used like a `std::optional`.
+// Fields that have no member here, such as debug information, travel in `unknown_fields`.
+namespace weft {
+
+/// With no `dim` and a known rank, a scalar.
+struct TensorShapeProto {
+  struct Dim {
+    std::int64_t size{};  ///< -1 if unknown
+    std::string name{};
+    detail::UnknownFields unknown_fields{};
+    bool operator==(const Dim&) const = default;
+  };
+
+  std::vector<Dim> dim{};
+  bool unknown_rank{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const TensorShapeProto&) const = default;
+};
+
+/// See `to_tensor` and `to_tensor_proto`.
+struct TensorProto {
+  DataType dtype{};
+  TensorShapeProto tensor_shape{};
+  std::string tensor_content{};
+  std::vector<float> float_val{};
+  std::vector<double> double_val{};
+  std::vector<std::int32_t> int_val{};
+  std::vector<std::string> string_val{};
+  std::vector<std::int64_t> int64_val{};
+  std::vector<std::uint8_t> bool_val{};
+  std::vector<std::int32_t> half_val{};
+  std::vector<std::uint32_t> uint32_val{};
+  std::vector<std::uint64_t> uint64_val{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const TensorProto&) const = default;
+};
+
+struct ListValue;
+struct NameAttrList;
+
+/// Set one member: `AttrValue{.i = 3}`.
+struct AttrValue {
+  detail::Box<ListValue> list{};
+  std::optional<std::string> s{};
+  std::optional<std::int64_t> i{};
+  std::optional<float> f{};
+  std::optional<bool> b{};
+  std::optional<DataType> type{};
+  detail::Box<TensorShapeProto> shape{};
+  detail::Box<TensorProto> tensor{};
+  detail::Box<std::string> placeholder{};
+  detail::Box<NameAttrList> func{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const AttrValue&) const = default;
+};
+
+/// A function's name, with values for its attributes.
+struct NameAttrList {
+  std::string name{};
+  std::map<std::string, AttrValue> attr{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const NameAttrList&) const = default;
+};
+
+struct ListValue {
+  std::vector<std::string> s{};
+  std::vector<std::int64_t> i{};
+  std::vector<float> f{};
+  std::vector<std::uint8_t> b{};
+  std::vector<DataType> type{};
+  std::vector<TensorShapeProto> shape{};
+  std::vector<TensorProto> tensor{};
+  std::vector<NameAttrList> func{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const ListValue&) const = default;
+};
+
+struct NodeDef {
+  std::string name{};
+  std::string op{};
+  std::vector<std::string> input{};  ///< `a` is a's first output, `a:1` its second, and `^a` a control edge
+  std::string device{};
+  std::map<std::string, AttrValue> attr{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const NodeDef&) const = default;
+};
+
+/// The signature of an op or a function.
+struct OpDef {
+  struct ArgDef {
+    std::string name{};
+    DataType type{};
+    std::string type_attr{};
+    std::string number_attr{};
+    std::string type_list_attr{};
+    detail::UnknownFields unknown_fields{};
+    bool operator==(const ArgDef&) const = default;
+  };
+
+  struct AttrDef {
+    std::string name{};
+    std::string type{};
+    AttrValue default_value{};
+    detail::UnknownFields unknown_fields{};
+    bool operator==(const AttrDef&) const = default;
+  };
+
+  std::string name{};
+  std::vector<ArgDef> input_arg{};
+  std::vector<ArgDef> output_arg{};
+  std::vector<AttrDef> attr{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const OpDef&) const = default;
+};
+
+struct FunctionDef {
+  OpDef signature{};
+  std::vector<NodeDef> node_def{};
+  std::map<std::string, std::string> ret{};
+  std::map<std::string, AttrValue> attr{};
+  std::map<std::string, std::string> control_ret{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const FunctionDef&) const = default;
+};
+
+struct FunctionDefLibrary {
+  std::vector<FunctionDef> function{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const FunctionDefLibrary&) const = default;
+};
+
+struct VersionDef {
+  std::int32_t producer{};
+  std::int32_t min_consumer{};
+  std::vector<std::int32_t> bad_consumers{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const VersionDef&) const = default;
+};
+
+namespace detail {
+
+/// The nodes that TensorFlow runs to load a model, as the meta graph or SavedModel around a graph names them.
+/// They travel with a graph that is read, but are no part of its message.
+struct LoadingOps {
+  std::string restore_op{};
+  std::string init_op{};
+  bool operator==(const LoadingOps& /*other*/) const { return true; }
+};
+
+}  // namespace detail
+
+struct GraphDef {
+  std::vector<NodeDef> node{};
+  FunctionDefLibrary library{};
+  VersionDef versions{};
+  detail::UnknownFields unknown_fields{};
+  detail::LoadingOps loading{};
+  bool operator==(const GraphDef&) const = default;
+};
+
+}  // namespace weft
+
+namespace weft {
+
+struct NodeDefOptions {
+  /// Gives byte for byte what MXBoard gives: double spaces in `param`, names as they come even if illegal or
+  /// repeated, and no output indices or control edges.
+  bool mxboard = false;
+};
+
+/// The picture of a symbol: one NodeDef per node, in order, with its attributes in the string `param`.
+/// A node whose name lost characters in becoming legal keeps it in `original_name`.
+WEFT_SHARED std::vector<NodeDef> to_node_defs(const Symbol& symbol, const NodeDefOptions& options = {});
+
+WEFT_SHARED GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& options = {});
+
+/// The picture of an ONNX model, with its own ops and without its weights. A subgraph is a scope below its
+/// node, and functions are in the library.
+WEFT_SHARED GraphDef to_graph_def(const OnnxModel& model);
+
+}  // namespace weft
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/draw/node_defs_impl.hpp
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <string>
+#include <string_view>
+
+// ---- weft/interchange/tensorflow/format/graph_index.hpp
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+// Ways to look into NodeDefs, shared by everything that inspects or draws them.
+namespace weft::detail {
+
+/// An entry of `NodeDef::input`, taken apart.
+struct InputName {
+  std::string_view node;
+  std::size_t output = 0;
+  bool is_control = false;
+};
+
+inline InputName split_input(std::string_view input) {
+  if (input.starts_with('^')) return {input.substr(1), 0, true};
+  const std::size_t colon = input.rfind(':');
+  if (colon == std::string_view::npos) return {input};
+  const auto output = parse_number<std::size_t>(input.substr(colon + 1));
+  return output ? InputName{input.substr(0, colon), *output} : InputName{input};
+}
+
+/// Finds nodes by name, and the first if names repeat. The nodes must outlive it.
+class NodeIndex {
+ public:
+  WEFT_SHARED explicit NodeIndex(const std::vector<NodeDef>& nodes) {
+    positions_.reserve(nodes.size());
+    for (std::size_t position = 0; position < nodes.size(); ++position)
+      positions_.try_emplace(nodes[position].name, position);
+  }
+
+  WEFT_SHARED std::optional<std::size_t> find(std::string_view name) const {
+    const auto found = positions_.find(name);
+    return found == positions_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+ private:
+  std::unordered_map<std::string_view, std::size_t> positions_;
+};
+
+/// An attribute, or an empty value if the node lacks it.
+WEFT_SHARED inline const AttrValue& attr_of(const NodeDef& node, const std::string& key) {
+  static const AttrValue* const none = new AttrValue();  // never destroyed, so that it serves at exit too
+  const auto found = node.attr.find(key);
+  return found == node.attr.end() ? *none : found->second;
+}
+
+/// A symbol's attributes as the one string, `param`, that TensorBoard shows, such as
+/// `{ axis : 1 , keepdims : True }`.
+WEFT_SHARED inline std::string param_string(const std::map<std::string, std::string>& attrs) {
+  std::string param;
+  for (const auto& [key, value] : attrs)
+    param.append(param.empty() ? "{ " : ", ").append(key).append(" : ").append(value) += ' ';
+  return param + '}';
+}
+
+/// Calls `visit(key, value)` for each entry in the `param` string of a symbol's node, in either spacing.
+void for_each_param(const NodeDef& node, const auto& visit) {
+  const auto& param = attr_of(node, "param").s;
+  if (!param || param->size() < 2) return;
+  for (std::string_view rest = std::string_view(*param).substr(1, param->size() - 2); !rest.empty();) {
+    std::string_view entry = take_until(rest, " , ");
+    const std::string_view key = trimmed(take_until(entry, " : "));
+    visit(key, trimmed(entry));
+  }
+}
+
+/// One of those values; empty if it is not there.
+inline std::string_view param_of(const NodeDef& node, std::string_view key) {
+  std::string_view found;
+  for_each_param(node, [&](std::string_view each, std::string_view value) {
+    found = each == key && found.empty() ? value : found;
+  });
+  return found;
+}
+
+/// The numbers of `(3, 3)`, `[3,3,]`, `(3L, 3L)` or `3`; nothing if it holds anything else.
+inline std::optional<Dims> parse_tuple(std::string_view text) {
+  if (text.find_first_of("([") == 0 && text.size() >= 2) text = text.substr(1, text.size() - 2);
+  Dims numbers;
+  while (!trimmed(text).empty()) {
+    std::string_view digits = trimmed(take_until(text, ","));
+    if (digits.ends_with('L')) digits.remove_suffix(1);
+    const auto number = parse_number<Index>(digits);
+    if (!number || numbers.size() == max_rank) return std::nullopt;
+    numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+/// The shape that a node states for an output, in `_output_shapes` or as a Const; null if it states none.
+inline const TensorShapeProto* stated_shape(const NodeDef& node, std::size_t output) {
+  const auto& list = attr_of(node, "_output_shapes").list;
+  if (list && output < list->shape.size() && !list->shape[output].unknown_rank) return &list->shape[output];
+  const auto& value = attr_of(node, "value").tensor;
+  return node.op == "Const" && output == 0 && value ? &value->tensor_shape : nullptr;
+}
+
+/// Whether the node stands for a value that comes from outside or is stored: it computes nothing.
+inline bool is_source_op(std::string_view op) {
+  return is_one_of(op, "null Placeholder Const Variable VariableV2 VarHandleOp");
+}
+
+}  // namespace weft::detail
+
+// ---- weft/interchange/tensorflow/format/node_names.hpp
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+// TensorFlow's rules for the names of nodes.
+namespace weft::detail {
+
+constexpr bool can_start_node_name(char c) { return is_ascii_letter(c) || is_ascii_digit(c) || c == '.'; }
+
+constexpr bool can_continue_node_name(char c) {
+  return can_start_node_name(c) || c == '_' || c == '/' || c == '-' || c == '>';
+}
+
+inline bool has_illegal_characters(std::string_view name) {
+  return !std::all_of(name.begin(), name.end(), can_continue_node_name);
+}
+
+/// A name that TensorFlow accepts, with no empty scope. A legal name comes back unchanged.
+inline std::string legal_node_name(std::string_view name) {
+  std::string legal;
+  for (const char c : name) {
+    if (legal.empty() ? !can_start_node_name(c) : c == '/' && legal.back() == '/') continue;
+    if (can_continue_node_name(c)) {
+      legal += c;
+    } else if (legal.back() != '_') {
+      legal += '_';
+    }
+  }
+  if (legal.empty() || legal.back() == '/') legal += "node";
+  return legal;
+}
+
+/// Hands out each name once. A repeat gets `_1`, `_2` and so on.
+class UniqueNodeNames {
+ public:
+  WEFT_SHARED std::string claim(const std::string& wanted) {
+    const auto [entry, is_new] = repeats_.try_emplace(wanted, 0);
+    if (is_new) return wanted;
+    std::size_t& repeats = entry->second;
+    while (true) {
+      std::string name = wanted + '_' + std::to_string(++repeats);
+      if (repeats_.try_emplace(name, 0).second) return name;
+    }
+  }
+
+ private:
+  std::unordered_map<std::string, std::size_t> repeats_;
+};
+
+}  // namespace weft::detail
+
+// ---- weft/io/json_text.hpp
+
+#include <string>
+#include <string_view>
+
+#include <nlohmann/json.hpp>
+
+namespace weft::detail {
+
+/// `text` as a JSON string. What lies beyond ASCII stays UTF-8, unless `as_ascii`. An error starts with
+/// `writer`.
+WEFT_SHARED inline std::string json_literal(std::string_view text, std::string_view writer,
+                                            bool as_ascii = false) {
+  try {
+    return nlohmann::json(text).dump(-1, ' ', as_ascii);
+  } catch (const nlohmann::json::type_error&) {
+    fail<ValueError>(writer, ": ", excerpt(text), " is not UTF-8");
+  }
+}
+
+}  // namespace weft::detail
+
+namespace weft {
+
+namespace detail {
+
+/// What Python's `json.dumps` makes of a string, with each quote then turned into a space.
+WEFT_SHARED inline std::string mxboard_string(std::string_view text) {
+  std::string literal = json_literal(text, "MXBoard's spacing", true);
+  std::ranges::replace(literal, '"', ' ');
+  return literal;
+}
+
+WEFT_SHARED inline std::string mxboard_param_string(const std::map<std::string, std::string>& attrs) {
+  const auto entry = [](const auto& attr) {
+    return mxboard_string(attr.first) + ": " + mxboard_string(attr.second);
+  };
+  return '{' + joined_text(attrs, ", ", entry) + '}';
+}
+
+/// MXBoard's rule for the node whose name is each node's scope: an op's is itself, and a variable's is the op
+/// that owns the one edge reading it. Node 0 and other variables have none, given as `nodes.size()`.
+WEFT_SHARED inline std::vector<std::size_t> scope_owners(const std::vector<Symbol::Node>& nodes) {
+  const std::size_t none = nodes.size();
+  std::vector<std::size_t> owners(nodes.size(), none);
+  std::vector<std::size_t> readers(nodes.size(), 0);
+  for (std::size_t index = 0; index < nodes.size(); ++index) {
+    if (!is_variable(nodes[index])) owners[index] = index;
+    for (const Symbol::Edge& edge : nodes[index].inputs) {
+      if (edge.node == 0 || !is_variable(nodes[edge.node])) continue;
+      owners[edge.node] = ++readers[edge.node] == 1 ? index : none;
+    }
+  }
+  return owners;
+}
+
+WEFT_SHARED inline std::vector<std::string> mxboard_names(const std::vector<Symbol::Node>& nodes) {
+  const std::vector<std::size_t> owners = scope_owners(nodes);
+  std::vector<std::string> names;
+  for (std::size_t index = 0; index < nodes.size(); ++index) {
+    names.push_back((owners[index] < nodes.size() ? nodes[owners[index]].name + '/' : "") +
+                    nodes[index].name);
+  }
+  return names;
+}
+
+/// MXBoard's scoping, made legal and unique. A name with a `/` carries its own scope: it gets no other, and
+/// gives none to its variables.
+WEFT_SHARED inline std::vector<std::string> node_def_names(const std::vector<Symbol::Node>& nodes) {
+  std::vector<std::string> own_names;
+  UniqueNodeNames op_names;
+  for (const Symbol::Node& node : nodes) {
+    const std::string legal = legal_node_name(node.name);
+    own_names.push_back(is_variable(node) ? legal : op_names.claim(legal));
+  }
+  const auto is_plain = [&](std::size_t index) {
+    return index < nodes.size() && own_names[index].find('/') == std::string::npos;
+  };
+  const std::vector<std::size_t> owners = scope_owners(nodes);
+  std::vector<std::string> names;
+  UniqueNodeNames full_names;
+  for (std::size_t index = 0; index < nodes.size(); ++index) {
+    const bool scoped = is_plain(index) && is_plain(owners[index]);
+    names.push_back(full_names.claim((scoped ? own_names[owners[index]] + '/' : "") + own_names[index]));
+  }
+  return names;
+}
+
+}  // namespace detail
+
+WEFT_SHARED std::vector<NodeDef> to_node_defs(const Symbol& symbol, const NodeDefOptions& options) {
+  detail::check_edges<ValueError>(symbol);
+  const auto names =
+      options.mxboard ? detail::mxboard_names(symbol.nodes) : detail::node_def_names(symbol.nodes);
+  std::vector<NodeDef> defs(names.size());
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    const Symbol::Node& node = symbol.nodes[index];
+    NodeDef& def = defs[index];
+    def.name = names[index];
+    def.op = node.op;
+    for (const Symbol::Edge& edge : node.inputs) {
+      def.input.push_back(names[edge.node]);
+      if (edge.output != 0 && !options.mxboard) def.input.back() += ':' + std::to_string(edge.output);
+    }
+    if (!node.attrs.empty())
+      def.attr["param"].s =
+          options.mxboard ? detail::mxboard_param_string(node.attrs) : detail::param_string(node.attrs);
+    if (options.mxboard) continue;
+    for (const std::size_t other : node.control_deps) def.input.push_back('^' + names[other]);
+    if (detail::has_illegal_characters(node.name)) def.attr["original_name"].s = node.name;
+  }
+  return defs;
+}
+
+WEFT_SHARED GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& options) {
+  return {.node = to_node_defs(symbol, options), .versions = {.producer = 100}};
+}
+
+}  // namespace weft
+
+// ---- weft/draw/onnx_node_defs_impl.hpp
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+// ---- weft/draw/onnx_attributes.hpp
+
+#include <cstdint>
+#include <vector>
+
+// ---- weft/interchange/onnx/format/elements.hpp
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// ---- weft/core/widen.hpp
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace weft::detail {
+
+constexpr float from_bfloat16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+
+constexpr float from_float16(std::uint16_t bits) {
+  const std::uint32_t sign = (bits & 0x8000U) << 16;
+  const std::uint32_t exponent = (bits >> 10) & 0x1FU;
+  const std::uint32_t fraction = bits & 0x3FFU;
+  const std::uint32_t magnitude = exponent == 0
+                                      ? std::bit_cast<std::uint32_t>(static_cast<float>(fraction) * 0x1p-24F)
+                                      : (exponent == 31 ? 255 : exponent + 127 - 15) << 23 | fraction << 13;
+  return std::bit_cast<float>(sign | magnitude);
+}
+
+inline void widen(DType narrow, const std::byte* elements, Index count, float* wide) {
+  for (Index i = 0; i < count; ++i) {
+    std::uint16_t bits = 0;
+    std::memcpy(&bits, elements + 2 * i, sizeof bits);
+    wide[i] = narrow == DType::float16 ? from_float16(bits) : from_bfloat16(bits);
+  }
+}
+
+/// float16 and bfloat16 become float32, exactly. Any other tensor is returned as it is.
+inline Tensor widened(Tensor tensor) {
+  if (!tensor.defined() || (tensor.dtype() != DType::float16 && tensor.dtype() != DType::bfloat16))
+    return tensor;
+  Tensor wide(DType::float32, tensor.shape());
+  widen(tensor.dtype(), tensor.bytes().data(), tensor.size(), wide.data<float>());
+  return wide;
+}
+
+}  // namespace weft::detail
+
+// How an OnnxTensor stores its elements.
+namespace weft::detail::onnx {
+
+inline std::string type_name(OnnxDataType type) {
+  if (type == OnnxDataType::boolean) return "bool";
+  const auto number = static_cast<std::int32_t>(type);
+  const std::string_view name = find_enumerator(enumerators_of(type), &Enumerator::number, number).name;
+  return name.empty() ? text("type ", number) : std::string(name);
+}
+
+inline std::string mention(const OnnxTensor& tensor) {
+  return tensor.name.empty() ? "an unnamed tensor" : "the tensor " + excerpt(tensor.name);
+}
+
+/// 0 for strings and for types that are not known.
+constexpr std::uint64_t bits_per_element(OnnxDataType type) {
+  constexpr std::uint8_t bits[] = {0,  32,  8,  8, 16, 16, 32, 64, 0, 8, 16, 64, 32, 64,
+                                   64, 128, 16, 8, 8,  8,  8,  4,  4, 4, 8,  2,  2};
+  const auto index = static_cast<std::size_t>(type);
+  return index < std::size(bits) ? bits[index] : 0;
+}
+
+/// The size of `raw_data` that the type and shape call for, if they are sound.
+inline std::optional<std::uint64_t> declared_bytes(const OnnxTensor& tensor) {
+  std::uint64_t bits = bits_per_element(tensor.data_type);
+  if (bits == 0) return std::nullopt;
+  for (const std::int64_t extent : tensor.dims) {
+    if (extent < 0 || __builtin_mul_overflow(bits, static_cast<std::uint64_t>(extent), &bits))
+      return std::nullopt;
+  }
+  return bits / 8 + (bits % 8 != 0 ? 1 : 0);
+}
+
+inline bool is_external(const OnnxTensor& tensor) { return tensor.data_location == 1; }
+
+template <class T>
+std::string low_bytes(const std::vector<T>& values, std::size_t width = sizeof(T)) {
+  std::string bytes;
+  bytes.reserve(values.size() * width);
+  for (const T& value : values) bytes.append(reinterpret_cast<const char*>(&value), width);
+  return bytes;
+}
+
+/// The elements that are in a list such as `float_data`, as `raw_data` would hold them.
+inline std::string listed_bytes(const OnnxTensor& tensor) {
+  switch (tensor.data_type) {
+    case OnnxDataType::float32:
+    case OnnxDataType::complex64: return low_bytes(tensor.float_data);
+    case OnnxDataType::float64:
+    case OnnxDataType::complex128: return low_bytes(tensor.double_data);
+    case OnnxDataType::int64: return low_bytes(tensor.int64_data);
+    case OnnxDataType::uint32: return low_bytes(tensor.uint64_data, 4);
+    case OnnxDataType::uint64: return low_bytes(tensor.uint64_data);
+    default: return low_bytes(tensor.int32_data, (bits_per_element(tensor.data_type) + 7) / 8);
+  }
+}
+
+/// A number with a sign bit, `exponent_bits` and `fraction_bits`, taken as finite.
+inline float small_float(unsigned code, int exponent_bits, int fraction_bits, int bias) {
+  const unsigned one = 1U << fraction_bits;
+  const auto exponent = static_cast<int>(code >> fraction_bits & ((1U << exponent_bits) - 1));
+  const unsigned significand = (code & (one - 1)) | (exponent > 0 ? one : 0);
+  const float magnitude =
+      std::ldexp(static_cast<float>(significand), (std::max)(exponent, 1) - bias - fraction_bits);
+  return code >> (exponent_bits + fraction_bits) != 0 ? -magnitude : magnitude;
+}
+
+/// The value of an element of a floating-point type of 4 or 8 bits.
+inline float narrow_float(OnnxDataType type, unsigned code) {
+  const auto nan = std::bit_cast<float>(0x7FC00000U);
+  switch (type) {
+    case OnnxDataType::float8e4m3fn: return (code & 0x7F) == 0x7F ? nan : small_float(code, 4, 3, 7);
+    case OnnxDataType::float8e4m3fnuz: return code == 0x80 ? nan : small_float(code, 4, 3, 8);
+    case OnnxDataType::float8e5m2: return from_float16(static_cast<std::uint16_t>(code << 8));
+    case OnnxDataType::float8e5m2fnuz: return code == 0x80 ? nan : small_float(code, 5, 2, 16);
+    case OnnxDataType::float8e8m0: return code == 0xFF ? nan : std::ldexp(1.0F, static_cast<int>(code) - 127);
+    default: return small_float(code, 2, 1, 1);
+  }
+}
+
+/// Elements of 8 bits or fewer, the first in the lowest bits, as int8, uint8 or float32.
+WEFT_SHARED inline Tensor unpacked(OnnxDataType type, const Shape& shape, std::string_view bytes) {
+  const auto width = static_cast<unsigned>(bits_per_element(type));
+  const auto expand = [&](auto value_of) {
+    using T = decltype(value_of(0U));
+    Tensor tensor(dtype_of<T>, shape);
+    T* next = tensor.data<T>();
+    const auto bit_count = static_cast<std::size_t>(tensor.size()) * width;
+    for (std::size_t bit = 0; bit < bit_count; bit += width)
+      *next++ =
+          value_of(unsigned{static_cast<unsigned char>(bytes[bit / 8])} >> bit % 8 & ((1U << width) - 1));
+    return tensor;
+  };
+  if (type == OnnxDataType::uint4 || type == OnnxDataType::uint2)
+    return expand([](unsigned code) { return static_cast<std::uint8_t>(code); });
+  if (type == OnnxDataType::int4 || type == OnnxDataType::int2) {
+    const unsigned sign = 1U << (width - 1);
+    return expand([&](unsigned code) { return static_cast<std::int8_t>((code ^ sign) - sign); });
+  }
+  return expand([&](unsigned code) { return narrow_float(type, code); });
+}
+
+}  // namespace weft::detail::onnx
+
+// ---- weft/interchange/onnx/format/model_io.hpp
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// ---- weft/core/limits.hpp
+
+#include <cstdint>
+
+namespace weft {
+
+/// What a file may ask of a reader, of an import and of a run. All else that they allocate is proportional to
+/// the file's size.
+struct Limits {
+  /// Protobuf messages within messages, MXNet subgraphs within subgraphs, and loops and calls within each
+  /// other. A graph's depth is not limited.
+  int max_nesting = 100;
+
+  /// The size of a tensor that a file declares without spelling out its elements, or that comes from a
+  /// source of unknown length, such as a pipe.
+  std::uint64_t max_tensor_bytes = std::uint64_t{1} << 30;
+
+  /// The tensors that an import, or a run of imported nodes, holds beside weights and feeds. A tensor that is
+  /// computed but never stored must fit too, by itself. Left at this value, it grows for a run to 256 bytes
+  /// for each element that is fed, since a large batch needs large activations. Any other value is exact.
+  std::uint64_t max_total_bytes = std::uint64_t{4} << 30;
+
+  /// The nodes that an import, or a run of imported nodes, goes through or makes, with every call inlined,
+  /// and with each turn of a loop that is unrolled.
+  std::uint64_t max_nodes = 4'000'000;
+
+  /// In one run of an imported loop, with the loops inside it.
+  std::int64_t max_iterations = 50'000;
+};
+
+}  // namespace weft
+
+namespace weft {
+
+struct OnnxWriteOptions {
+  bool external_data{};  ///< Puts the weights in `NAME.data`, beside the model, as is done anyway near 2 GiB.
+};
+
+/// weft's type with the same bits, if it has one.
+WEFT_SHARED std::optional<DType> to_dtype(OnnxDataType type);
+WEFT_SHARED OnnxDataType to_onnx_type(DType dtype);
+
+/// Integers of 2 or 4 bits become int8 or uint8, and floats of 4 or 8 bits float32, exactly. Throws TypeError
+/// for strings and complex numbers, and ValueError if the elements are missing or do not fill the shape.
+WEFT_SHARED Tensor to_tensor(const OnnxTensor& tensor);
+WEFT_SHARED Tensor to_tensor(const OnnxSparseTensor& tensor, const Limits& limits = {});
+WEFT_SHARED OnnxTensor to_onnx_tensor(const Tensor& tensor, std::string name = {});
+
+/// A model, with its external data read in.
+WEFT_SHARED OnnxModel read_onnx(const std::filesystem::path& path, const Limits& limits = {});
+
+/// A model from a file's bytes. Tensors with external data keep naming their files.
+WEFT_SHARED OnnxModel parse_onnx(std::string_view bytes, const Limits& limits = {});
+
+/// The binary encoding. Throws ValueError past protobuf's 2 GiB.
+WEFT_SHARED std::string serialize(const OnnxModel& model);
+
+/// Move the model in to save a copy of the weights.
+WEFT_SHARED void write_onnx(const std::filesystem::path& path, OnnxModel model,
+                            const OnnxWriteOptions& options = {});
+
+namespace detail::onnx {
+
+/// The two halves of `read_onnx`. The first is enough to describe or draw a model.
+WEFT_SHARED OnnxModel read_without_external_data(const std::filesystem::path& path, const Limits& limits);
+WEFT_SHARED void read_external_data(OnnxModel& model, const std::filesystem::path& path,
+                                    const Limits& limits);
+
+}  // namespace detail::onnx
+}  // namespace weft
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/interchange/onnx/format/model_io_impl.hpp
+
+#include <system_error>
+
+// ---- weft/interchange/onnx/format/external_data.hpp
+
+#include <algorithm>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+// ---- weft/interchange/onnx/format/traversal.hpp
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Looking into nodes, and visiting every part of a model, const or not, wherever subgraphs and functions hold
+// it.
+namespace weft::detail::onnx {
+
+/// Or null.
+inline const OnnxAttribute* find_attribute(const OnnxNode& node, std::string_view name) {
+  for (const OnnxAttribute& attribute : node.attribute) {
+    if (attribute.name == name) return &attribute;
+  }
+  return nullptr;
+}
+
+/// `full_op_name`, with any overload. A node calls the function that has the same.
+inline std::string callee_name(const OnnxNode& node) {
+  return full_op_name(node) + (node.overload.empty() ? "" : '.' + node.overload);
+}
+
+inline std::string callee_name(const OnnxFunction& function) {
+  return callee_name(
+      OnnxNode{.op_type = function.name, .domain = function.domain, .overload = function.overload});
+}
+
+inline bool is_constant_node(const OnnxNode& node) {
+  return node.op_type == "Constant" && is_standard_domain(node.domain) && node.attribute.size() == 1 &&
+         node.output.size() == 1;
+}
+
+/// The tensor of a Constant that holds one, or else null.
+inline const OnnxTensor* constant_in(const OnnxNode& node) {
+  return is_constant_node(node) && node.attribute[0].t ? &*node.attribute[0].t : nullptr;
+}
+
+/// The value of a Constant that holds a number or a list of them.
+inline std::optional<OnnxTensor> spelled_constant(const OnnxNode& node) {
+  if (!is_constant_node(node)) return std::nullopt;
+  const OnnxAttribute& value = node.attribute[0];
+  using enum OnnxDataType;
+  if (value.i) return OnnxTensor{.data_type = int64, .int64_data = {*value.i}};
+  if (value.f) return OnnxTensor{.data_type = float32, .float_data = {*value.f}};
+  if (!value.ints.empty())
+    return OnnxTensor{.dims = {std::ssize(value.ints)}, .data_type = int64, .int64_data = value.ints};
+  if (value.floats.empty()) return std::nullopt;
+  return OnnxTensor{.dims = {std::ssize(value.floats)}, .data_type = float32, .float_data = value.floats};
+}
+
+template <class Node, class Visit>
+void for_each_subgraph(Node& node, const Visit& visit) {
+  for (auto& attribute : node.attribute) {
+    if (attribute.g) visit(attribute, *attribute.g);
+    for (auto& graph : attribute.graphs) visit(attribute, graph);
+  }
+}
+
+/// A node comes before those in its subgraphs.
+template <class Visit>
+void for_each_node(const std::vector<OnnxNode>& nodes, const Visit& visit) {
+  for (const OnnxNode& node : nodes) {
+    visit(node);
+    for_each_subgraph(
+        node, [&](const OnnxAttribute&, const OnnxGraph& graph) { for_each_node(graph.node, visit); });
+  }
+}
+
+template <class Visit>
+void for_each_node(const OnnxModel& model, const Visit& visit) {
+  for_each_node(model.graph.node, visit);
+  for (const OnnxFunction& function : model.functions) for_each_node(function.node, visit);
+}
+
+template <class Visit>
+struct TensorWalk {
+  const Visit& visit;
+
+  void in_sparse(auto& sparse) const {
+    visit(sparse.values);
+    visit(sparse.indices);
+  }
+
+  void in_attributes(auto& attributes) const {
+    for (auto& attribute : attributes) {
+      if (attribute.t) visit(*attribute.t);
+      for (auto& tensor : attribute.tensors) visit(tensor);
+      if (attribute.sparse_tensor) in_sparse(*attribute.sparse_tensor);
+      if (attribute.g) in_graph(*attribute.g);
+      for (auto& graph : attribute.graphs) in_graph(graph);
+    }
+  }
+
+  void in_graph(auto& graph) const {
+    for (auto& tensor : graph.initializer) visit(tensor);
+    for (auto& sparse : graph.sparse_initializer) in_sparse(sparse);
+    for (auto& node : graph.node) in_attributes(node.attribute);
+  }
+};
+
+template <class Model, class Visit>
+void for_each_tensor(Model& model, const Visit& visit) {
+  const TensorWalk<Visit> walk{visit};
+  walk.in_graph(model.graph);
+  for (auto& function : model.functions) {
+    walk.in_attributes(function.attribute_proto);
+    for (auto& node : function.node) walk.in_attributes(node.attribute);
+  }
+}
+
+}  // namespace weft::detail::onnx
+
+// ---- weft/io/atomic_file.hpp
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+// ---- weft/io/file_identity.hpp
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+#if !defined(_WIN32)
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#endif
+#if defined(__linux__)
+#include <sys/xattr.h>
+#endif
+
+// What an ordinary write keeps of a file, and a rename over it would lose: its owner, its permissions, its
+// extended attributes and its other names.
+namespace weft::detail {
+
+/// For a file or a directory that exists. If not, `errno` tells why.
+inline bool may_write(const std::filesystem::path& path) {
+#if defined(_WIN32)
+  std::error_code ignored;
+  errno = EACCES;
+  return (std::filesystem::status(path, ignored).permissions() & std::filesystem::perms::owner_write) !=
+         std::filesystem::perms::none;
+#else
+  return faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
+#endif
+}
+
+#if defined(__linux__)
+/// The access control list is among them. Security labels are left out, since the system sets those itself.
+inline bool copy_extended_attributes(const char* from, int to) {
+  fremovexattr(to, "system.posix_acl_access");  // which the directory may have passed on
+  constexpr std::size_t largest = 1 << 16;      // of a value, and of the list of names
+  std::string names(largest, '\0');
+  std::string value(largest, '\0');
+  const ssize_t size = listxattr(from, names.data(), largest);
+  if (size < 0) return errno == ENOTSUP;
+  for (const char* name = names.data(); name < names.data() + size;
+       name += std::string_view(name).size() + 1) {
+    if (std::string_view(name).starts_with("security.")) continue;
+    const ssize_t length = getxattr(from, name, value.data(), largest);
+    if (length < 0 || fsetxattr(to, name, value.data(), static_cast<std::size_t>(length), 0) != 0)
+      return false;
+  }
+  return true;
+}
+#endif
+
+/// Makes a new, private file fit to take the place of `old`. False if it cannot be.
+inline bool take_identity([[maybe_unused]] std::FILE* file,
+                          [[maybe_unused]] const std::filesystem::path& old) {
+#if defined(_WIN32)
+  return true;
+#else
+  const int descriptor = fileno(file);
+  struct stat wanted{};
+  struct stat own{};
+  if (stat(old.c_str(), &wanted) != 0) return errno == ENOENT;
+  if (fstat(descriptor, &own) != 0 || wanted.st_nlink > 1) return false;
+  const bool has_owner = own.st_uid == wanted.st_uid && own.st_gid == wanted.st_gid;
+  if (!has_owner && fchown(descriptor, wanted.st_uid, wanted.st_gid) != 0) return false;
+#if defined(__linux__)
+  if (!copy_extended_attributes(old.c_str(), descriptor)) return false;
+#endif
+  return own.st_mode == wanted.st_mode || fchmod(descriptor, wanted.st_mode & 0777) == 0;
+#endif
+}
+
+}  // namespace weft::detail
+
+// ---- weft/io/open_file.hpp
+
+#include <bit>
+#include <cerrno>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#if defined(_WIN32)
+#include <io.h>
+#else
+#include <fcntl.h>
+#include <unistd.h>
+#endif
+
+namespace weft::detail {
+
+static_assert(std::endian::native == std::endian::little, "weft's file formats need a little-endian machine");
+
+/// An open file. Every failure is a FileError that names it.
+class File {
+ public:
+  enum class Access : std::uint8_t { read, update, create, create_private };
+
+  /// For reading.
+  explicit File(const std::filesystem::path& path) : path_(path) {
+    std::error_code ignored;
+    if (std::filesystem::is_directory(path, ignored)) fail<FileError>(path.string(), ": is a directory");
+    stream_ = open(path, Access::read);
+    if (stream_ == nullptr) fail_to("open");
+  }
+
+  /// For writing. With `update` it opens the existing file `stem`. Otherwise it makes a new file, named
+  /// `stem` and a number that is free, which with `create_private` only its owner can read. Errors name
+  /// `reported`.
+  File(const std::filesystem::path& stem, const std::filesystem::path& reported,
+       Access access = Access::create)
+      : reported_(reported) {
+    auto number = static_cast<std::uint32_t>(std::chrono::steady_clock::now().time_since_epoch().count());
+    do {
+      path_ = stem;
+      if (access != Access::update) path_ += std::to_string(number++);
+      stream_ = open(path_, access);
+    } while (stream_ == nullptr && errno == EEXIST);
+    if (stream_ == nullptr) fail_to("write");
+    std::setvbuf(stream_, nullptr, _IONBF, 0);  // so that nothing is left of a write that failed
+  }
+
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+
+  ~File() { close(); }
+
+  const std::filesystem::path& path() const { return path_; }
+  std::FILE* stream() const { return stream_; }
+
+  /// Where the next write goes.
+  std::uint64_t position() const { return position_; }
+
+  /// Returns fewer than `size` bytes only at the end of the file.
+  std::size_t read(char* bytes, std::size_t size) {
+    const std::size_t count = std::fread(bytes, 1, size, stream_);
+    if (std::ferror(stream_) != 0) fail_to("read");
+    return count;
+  }
+
+  /// Hands the bytes to the operating system. After a failure, only `truncate` may follow.
+  void write(std::string_view bytes) {
+    if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), stream_) != bytes.size())
+      fail_to("write");
+    position_ += bytes.size();
+  }
+
+  /// Makes the file `size` bytes long, and goes on writing there.
+  void truncate(std::uint64_t size) {
+    std::clearerr(stream_);
+    move_to(size);
+    if (!resize(size)) fail_to("write");
+  }
+
+  /// All of the bytes or none: a failure leaves the file as it was, and it can be written again.
+  void append(std::string_view bytes) {
+    try {
+      write(bytes);
+    } catch (const FileError&) {
+      truncate(position_);
+      throw;
+    }
+  }
+
+  /// Goes on reading or writing at `offset`.
+  void move_to(std::uint64_t offset) {
+    position_ = offset;
+    if (!seek(offset)) fail_to("write");
+  }
+
+  /// Waits until what was written is on the disk.
+  void sync() {
+#if defined(_WIN32)
+    if (_commit(_fileno(stream_)) != 0) fail_to("write");
+#else
+    if (fsync(fileno(stream_)) != 0) fail_to("write");
+#endif
+  }
+
+  void close() noexcept {
+    if (stream_ != nullptr) std::fclose(std::exchange(stream_, nullptr));
+  }
+
+  /// Makes a rename in `directory` survive a power cut, where the file system can.
+  static void sync_directory([[maybe_unused]] const std::filesystem::path& directory) {
+#if !defined(_WIN32)
+    if (std::FILE* stream = open(directory, Access::read)) {
+      fsync(fileno(stream));
+      std::fclose(stream);
+    }
+#endif
+  }
+
+ private:
+#if defined(_WIN32)
+  static std::FILE* open(const std::filesystem::path& path, Access access) {
+    const bool creates = access >= Access::create;
+    if (creates && std::filesystem::exists(path)) {  // msvcrt has no "x" mode
+      errno = EEXIST;
+      return nullptr;
+    }
+    return _wfopen(path.c_str(), creates ? L"w+b" : access == Access::update ? L"r+b" : L"rb");
+  }
+
+  bool seek(std::uint64_t offset) {
+    return _fseeki64(stream_, static_cast<long long>(offset), SEEK_SET) == 0;
+  }
+  bool resize(std::uint64_t size) { return _chsize_s(_fileno(stream_), static_cast<long long>(size)) == 0; }
+#else
+  static std::FILE* open(const std::filesystem::path& path, Access access) {
+    if (access == Access::read) return std::fopen(path.c_str(), "rb");
+    const bool creates = access != Access::update;
+    const int descriptor = ::open(path.c_str(), O_CLOEXEC | (creates ? O_RDWR | O_CREAT | O_EXCL : O_WRONLY),
+                                  access == Access::create_private ? 0600 : 0666);
+    return descriptor < 0 ? nullptr : fdopen(descriptor, creates ? "w+b" : "wb");
+  }
+
+  bool seek(std::uint64_t offset) { return fseeko(stream_, static_cast<off_t>(offset), SEEK_SET) == 0; }
+  bool resize(std::uint64_t size) { return ftruncate(fileno(stream_), static_cast<off_t>(size)) == 0; }
+#endif
+
+  [[noreturn]] void fail_to(const char* action) const {
+    const std::string cause = std::generic_category().message(errno);
+    fail<FileError>((reported_.empty() ? path_ : reported_).string(), ": cannot ", action, ": ", cause);
+  }
+
+  std::filesystem::path path_;
+  std::filesystem::path reported_;
+  std::FILE* stream_ = nullptr;
+  std::uint64_t position_ = 0;
+};
+
+}  // namespace weft::detail
+
+namespace weft::detail {
+
+/// Replaces a file all at once, on `commit`. Until then, and after any failure, the old file is untouched.
+///
+/// The bytes go to a partial file, which takes the target's owner and permissions and is renamed over it.
+/// Where that would not end as an ordinary write does (the target has hard links, or another owner, or its
+/// directory is closed to us), the finished partial file is copied into the target instead.
+class AtomicFile {
+ public:
+  WEFT_SHARED explicit AtomicFile(const std::filesystem::path& path)
+      : reported_(path),
+        target_(resolve(path)),
+        replaces_(std::filesystem::exists(target_)),
+        is_beside_(!replaces_ || may_write(target_.parent_path())),
+        file_((is_beside_ ? target_.parent_path() : temporary_directory()) / ".weft-partial-", path,
+              replaces_ ? File::Access::create_private : File::Access::create) {}
+
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+
+  ~AtomicFile() {
+    file_.close();
+    std::error_code ignored;
+    if (!leaves_partial_) std::filesystem::remove(file_.path(), ignored);
+  }
+
+  void write(std::string_view bytes) { file_.write(bytes); }
+
+  /// Reports a full disk now. To write several files as a set, sync all of them before committing any.
+  void sync() { file_.sync(); }
+
+  WEFT_SHARED void commit() {
+    const bool can_rename = !replaces_ || (is_beside_ && take_identity(file_.stream(), target_));
+    file_.sync();
+    if (!can_rename) return copy_into_target(file_, file_.position());
+    file_.close();
+    std::error_code error;
+    std::filesystem::rename(file_.path(), target_, error);
+    if (error == std::errc::device_or_resource_busy) {  // a file that is mounted by itself, as in a container
+      File partial(file_.path());
+      return copy_into_target(partial, file_.position());
+    }
+    if (error) refuse(reported_, error.message());
+    leaves_partial_ = true;
+    File::sync_directory(target_.parent_path());
+  }
+
+ private:
+  [[noreturn]] static void refuse(const std::filesystem::path& path, const std::string& cause) {
+    fail<FileError>(path.string(), ": cannot write: ", cause);
+  }
+
+  /// Follows links, even to a file that does not exist yet, so that a link is never replaced.
+  WEFT_SHARED static std::filesystem::path resolve(const std::filesystem::path& path) {
+    namespace fs = std::filesystem;
+    std::error_code error;
+    const fs::file_status status = fs::status(path, error);
+    if (status.type() == fs::file_type::none) refuse(path, error.message());  // such as a cycle of links
+    if (fs::exists(status) && !fs::is_regular_file(status)) refuse(path, "it is not a regular file");
+    if (fs::exists(status) && !may_write(path)) refuse(path, std::generic_category().message(errno));
+    fs::path target = fs::absolute(path, error);
+    for (std::error_code absent; !error && fs::is_symlink(target, absent);)
+      target = target.parent_path() / fs::read_symlink(target, error);
+    if (error) refuse(path, error.message());
+    return target;
+  }
+
+  std::filesystem::path temporary_directory() const {
+    std::error_code none;
+    const std::filesystem::path directory = std::filesystem::temp_directory_path(none);
+    return none ? target_.parent_path() : directory;
+  }
+
+  /// The part past the old end goes first, so that a full disk shows before anything is overwritten.
+  WEFT_SHARED void copy_into_target(File& partial, std::uint64_t size) {
+    File target(target_, reported_, File::Access::update);
+    std::error_code error;
+    const std::uint64_t old_size = std::filesystem::file_size(target_, error);
+    if (error) refuse(reported_, error.message());
+    const std::uint64_t overlap = std::min(old_size, size);
+    try {
+      copy(partial, target, overlap, size);
+      target.sync();
+    } catch (const FileError&) {
+      target.truncate(old_size);
+      throw;
+    }
+    try {
+      copy(partial, target, 0, overlap);
+      target.truncate(size);
+      target.sync();
+    } catch (const FileError& failure) {
+      leaves_partial_ = true;
+      fail<FileError>(failure.what(), "; the new contents are in ", file_.path().string());
+    }
+  }
+
+  static void copy(File& from, File& to, std::uint64_t begin, std::uint64_t end) {
+    from.move_to(begin);
+    to.move_to(begin);
+    std::string block(std::size_t{1} << 16, '\0');
+    while (to.position() < end) {
+      const auto count = static_cast<std::size_t>(std::min<std::uint64_t>(end - to.position(), block.size()));
+      if (from.read(block.data(), count) < count) refuse(to.path(), "its partial file was cut short");
+      to.write({block.data(), count});
+    }
+  }
+
+  std::filesystem::path reported_;
+  std::filesystem::path target_;
+  bool replaces_;
+  bool is_beside_;  // the partial file is in the target's directory
+  File file_;
+  bool leaves_partial_ = false;
+};
+
+}  // namespace weft::detail
+
+// Tensors whose elements are in files beside the model.
+namespace weft::detail::onnx {
+
+inline const std::string* find_entry(const std::vector<OnnxEntry>& entries, std::string_view key) {
+  for (const OnnxEntry& entry : entries) {
+    if (entry.key == key) return &entry.value;
+  }
+  return nullptr;
+}
+
+/// Checks every tensor's place before it reads any.
+class ExternalDataReader {
+ public:
+  WEFT_SHARED ExternalDataReader(const std::filesystem::path& model_path, const Limits& limits)
+      : model_path_(model_path), limits_(limits) {}
+
+  WEFT_SHARED void read_into(OnnxModel& model) {
+    for_each_tensor(model, [&](OnnxTensor& tensor) {
+      if (is_external(tensor)) locate(tensor);
+    });
+    for (const auto& [path, pieces] : files_) {
+      File file(path);
+      for (const Piece& piece : pieces) read(file, piece);
+    }
+  }
+
+ private:
+  struct Piece {
+    OnnxTensor* tensor;
+    std::uint64_t offset;
+    std::uint64_t size;
+  };
+
+  template <class... Parts>
+  [[noreturn]] static void refuse(const OnnxTensor& tensor, const Parts&... parts) {
+    fail<FileError>("the external data of ", excerpt(tensor.name), ' ', parts...);
+  }
+
+  static std::optional<std::uint64_t> number(const OnnxTensor& tensor, std::string_view key) {
+    const std::string* digits = find_entry(tensor.external_data, key);
+    if (digits == nullptr) return std::nullopt;
+    const auto value = parse_number<std::uint64_t>(*digits);
+    if (!value) refuse(tensor, "has the ", key, ' ', excerpt(*digits), ", which is not a count of bytes");
+    return value;
+  }
+
+  static bool leaves_its_folder(const std::filesystem::path& relative) {
+    return relative.empty() || relative.has_root_path() || *relative.lexically_normal().begin() == "..";
+  }
+
+  /// A link may lead elsewhere in the model's folder. If the model is itself a link, as in Hugging Face's
+  /// cache, it may also lead to a neighbour of the model's real file.
+  WEFT_SHARED std::filesystem::path resolve(const OnnxTensor& tensor) const {
+    namespace fs = std::filesystem;
+    const std::string* location = find_entry(tensor.external_data, "location");
+    if (location == nullptr || location->empty()) refuse(tensor, "names no file");
+    const std::string place = "is in " + excerpt(*location);
+    if (location->find('\0') != std::string::npos || leaves_its_folder(*location))
+      refuse(tensor, place, ", which is outside the model's folder");
+    std::error_code error;
+    const fs::path folder = fs::canonical(fs::absolute(model_path_, error).parent_path(), error);
+    const fs::path file = error ? fs::path() : fs::canonical(folder / *location, error);
+    if (error) refuse(tensor, place, ", which cannot be opened: ", error.message());
+    if (leaves_its_folder(file.lexically_relative(folder)) &&
+        file.parent_path() != fs::canonical(model_path_, error).parent_path()) {
+      refuse(tensor, place, ", a link that leads outside the model's folder");
+    }
+    if (!fs::is_regular_file(file, error)) refuse(tensor, place, ", which is not a regular file");
+    return file;
+  }
+
+  WEFT_SHARED void locate(OnnxTensor& tensor) {
+    const std::filesystem::path file = resolve(tensor);
+    std::error_code error;
+    const std::uint64_t file_size = std::filesystem::file_size(file, error);
+    if (error) refuse(tensor, "cannot be read: ", error.message());
+    const std::uint64_t offset = number(tensor, "offset").value_or(0);
+    const std::uint64_t left = file_size - (std::min)(offset, file_size);
+    const std::optional<std::uint64_t> declared = declared_bytes(tensor);
+    const std::uint64_t length = number(tensor, "length").value_or(0);
+    const std::uint64_t size = length > 0 ? length : declared.value_or(left);
+    if (declared && size != *declared)
+      refuse(tensor, "has ", size, " bytes, but its type and shape take ", *declared);
+    if (size > left) {
+      refuse(tensor, "takes ", size, " bytes from offset ", offset, ", but ",
+             excerpt(*find_entry(tensor.external_data, "location")), " has ", file_size,
+             ": it is cut short, or a Git LFS pointer");
+    }
+    std::vector<Piece>& pieces = files_[file];
+    if (pieces.empty()) bytes_in_files_ += file_size;
+    pieces.push_back({&tensor, offset, size});
+    bytes_named_ += size;
+    if (bytes_named_ > bytes_in_files_ && bytes_named_ - bytes_in_files_ > limits_.max_tensor_bytes) {
+      refuse(tensor, "and of others repeats the same bytes, by more than the ", limits_.max_tensor_bytes,
+             " allowed (Limits::max_tensor_bytes)");
+    }
+  }
+
+  static void read(File& file, const Piece& piece) {
+    OnnxTensor& tensor = *piece.tensor;
+    tensor.raw_data.assign(static_cast<std::size_t>(piece.size), '\0');
+    if (piece.size > 0) file.move_to(piece.offset);
+    if (file.read(tensor.raw_data.data(), tensor.raw_data.size()) < piece.size)
+      refuse(tensor, "is cut short");
+    tensor.external_data.clear();
+    tensor.data_location = 0;
+  }
+
+  std::filesystem::path model_path_;
+  Limits limits_;
+  std::map<std::filesystem::path, std::vector<Piece>> files_;
+  std::uint64_t bytes_in_files_ = 0;
+  std::uint64_t bytes_named_ = 0;
+};
+
+/// Moves the elements of all but small tensors, which shape inference may need, to `file`.
+WEFT_SHARED inline void write_external_data(OnnxModel& model, AtomicFile& file, const std::string& location) {
+  constexpr std::uint64_t smallest = 1024;
+  std::uint64_t offset = 0;
+  for_each_tensor(model, [&](OnnxTensor& tensor) {
+    if (declared_bytes(tensor).value_or(0) < smallest) return;
+    const std::string bytes = tensor.raw_data.empty() ? listed_bytes(tensor) : std::move(tensor.raw_data);
+    const std::uint64_t step =
+        bytes.size() >= 1 << 20 ? 1 << 16 : alignment;  // for readers that map the file
+    const std::string padding(static_cast<std::size_t>((step - offset % step) % step), '\0');
+    file.write(padding);
+    file.write(bytes);
+    offset += padding.size();
+    tensor = {
+        .dims = std::move(tensor.dims),
+        .data_type = tensor.data_type,
+        .name = std::move(tensor.name),
+        .external_data = {{"location", location}, {"offset", text(offset)}, {"length", text(bytes.size())}},
+        .data_location = 1,
+        .unknown_fields = {.bytes = std::move(tensor.unknown_fields.bytes)}};
+    offset += bytes.size();
+  });
+}
+
+}  // namespace weft::detail::onnx
+
+// ---- weft/interchange/onnx/format/model_tables.hpp
+
+// ---- weft/io/protobuf/schema.hpp
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <vector>
+
+// Ties protobuf messages to C++ structs. Each message has a *table*, with a row for each field: its number,
+// its name, and where and how the struct holds it. The binary codec and the text codec are ordinary functions
+// that walk these tables, and a table is instantiated only in programs that use its message. For example:
+//
+//   WEFT_MESSAGE(Point, WEFT_FIELD(1, x), WEFT_FIELD(2, y), WEFT_KEPT(3, note, std::string));
+//
+// `x` and `y` are members of Point. `note` is a *kept* field, which has no member: the text format knows it
+// by name, and its bytes travel in the struct's `unknown_fields`.
+namespace weft::detail::proto {
+
+enum class Kind : std::uint8_t {
+  boolean,
+  int32,
+  int64,
+  uint32,
+  uint64,
+  fixed64,
+  enumeration,
+  float32,
+  float64,
+  bytes,
+  message,
+};
+
+enum class Wire : std::uint8_t { varint, fixed64, delimited, group_start, group_end, fixed32 };
+
+constexpr Wire wire_of(Kind kind) {
+  switch (kind) {
+    case Kind::float32: return Wire::fixed32;
+    case Kind::fixed64:
+    case Kind::float64: return Wire::fixed64;
+    case Kind::bytes:
+    case Kind::message: return Wire::delimited;
+    default: return Wire::varint;
+  }
+}
+
+enum class Label : std::uint8_t {
+  plain,     ///< left out when zero or empty
+  optional,  ///< written whenever it is set
+  one_of,    ///< optional, and excludes the message's other one_of fields
+  repeated,
+  map,  ///< repeated entries of 1 key, 2 value
+};
+
+struct Elements {
+  const void* first = nullptr;
+  std::size_t count = 0;
+};
+
+using EntryVisitor = void (*)(void* context, const void* key, const void* value);
+
+/// How to reach the values in a member of some C++ type. The codec calls only those that its label needs.
+struct Access {
+  std::size_t element_size = 0;
+  void* (*add)(void* member) = nullptr;  ///< a new element of a vector, or the value of an optional
+  Elements (*elements)(const void* member) = nullptr;
+  void (*reset)(void* member) = nullptr;
+  void (*reserve)(void* member, std::size_t count) = nullptr;
+  void* (*insert)(void* map, std::string_view key) = nullptr;  ///< a new value for the key
+  void (*visit_backwards)(const void* map, void* context, EntryVisitor visitor) = nullptr;
+};
+
+struct Schema;
+
+inline constexpr std::size_t no_member = ~std::size_t{0};
+
+struct Field {
+  std::uint32_t number = 0;
+  std::string_view name{};
+  Kind kind = Kind::bytes;
+  Wire wire = Wire::delimited;
+  Label label = Label::plain;
+  const Schema& (*schema)() = nullptr;  ///< of a message, or of a map's entry
+  std::string_view enumerators{};       ///< see `find_enumerator`
+  std::size_t offset = no_member;       ///< without a member, the field lives in the message's unknown fields
+  const Access* access = nullptr;
+};
+
+struct Schema {
+  std::string_view name;
+  std::span<const Field> fields;  ///< in order of number
+  std::size_t unknown_offset;
+
+  const Field* find(std::uint32_t number) const {
+    const Field* first = fields.data();
+    const std::uint32_t row = number - first->number;  // right unless the numbering has gaps
+    if (row < fields.size() && first[row].number == number) return first + row;
+    for (const Field& field : fields) {
+      if (field.number == number) return &field;
+    }
+    return nullptr;
+  }
+};
+
+/// A table that serves only for encoding spares the compiler the code that fills each member.
+enum class Use : std::uint8_t { encoding, any };
+
+/// Specialised for each message by WEFT_MESSAGE.
+template <class Message, Use use>
+struct Table;
+
+template <class Message, Use use = Use::any>
+const Schema& schema_of();
+
+/// Stands for the type of a field that is an unsigned 64-bit number of fixed width.
+struct Fixed64 {};
+
+template <class Key, class Value>
+struct MapEntry {};
+
+template <class T, Use use>
+constexpr Field value_field(std::uint32_t number, std::string_view name) {
+  Field field{number, name};
+  if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::uint8_t>) {
+    field.kind = Kind::boolean;  // a list of bools is a vector of bytes
+  } else if constexpr (std::is_enum_v<T>) {
+    field.kind = Kind::enumeration;
+    field.enumerators = enumerators_of(T{});
+  } else if constexpr (std::is_floating_point_v<T>) {
+    field.kind = sizeof(T) == 4 ? Kind::float32 : Kind::float64;
+  } else if constexpr (std::is_signed_v<T>) {
+    field.kind = sizeof(T) == 4 ? Kind::int32 : Kind::int64;
+  } else if constexpr (std::is_unsigned_v<T>) {
+    field.kind = sizeof(T) == 4 ? Kind::uint32 : Kind::uint64;
+  } else if constexpr (std::is_same_v<T, Fixed64>) {
+    field.kind = Kind::fixed64;
+  } else if constexpr (!std::is_same_v<T, std::string>) {
+    field.kind = Kind::message;
+    field.schema = schema_of<T, use>;
+  }
+  field.wire = wire_of(field.kind);
+  return field;
+}
+
+/// What the C++ type of a member says about its field, and the functions of its Access.
+template <class T>
+struct Member {
+  using Value = T;
+  static constexpr Label label = Label::plain;
+};
+
+template <class Holder>
+struct OptionalMember {
+  using Value = typename Holder::value_type;
+  static constexpr Label label = Label::optional;
+
+  static void* add(void* member) {
+    auto& holder = *static_cast<Holder*>(member);
+    return holder.has_value() ? &*holder : &holder.emplace();
+  }
+  static Elements elements(const void* member) {
+    const auto& holder = *static_cast<const Holder*>(member);
+    return holder.has_value() ? Elements{&*holder, 1} : Elements{};
+  }
+  static void reset(void* member) { static_cast<Holder*>(member)->reset(); }
+};
+
+template <class T>
+struct Member<std::optional<T>> : OptionalMember<std::optional<T>> {};
+
+template <class T>
+struct Member<Box<T>> : OptionalMember<Box<T>> {};
+
+template <class T>
+struct Member<std::vector<T>> {
+  using Value = T;
+  static constexpr Label label = Label::repeated;
+
+  static void* add(void* member) { return &static_cast<std::vector<T>*>(member)->emplace_back(); }
+  static Elements elements(const void* member) {
+    const auto& vector = *static_cast<const std::vector<T>*>(member);
+    return {vector.data(), vector.size()};
+  }
+  static void reserve(void* member, std::size_t count) {
+    static_cast<std::vector<T>*>(member)->reserve(count);
+  }
+};
+
+/// As a member, a map must have strings for keys, and strings or messages for values.
+template <class Key, class T>
+struct Member<std::map<Key, T>> {
+  using Value = MapEntry<Key, T>;
+  static constexpr Label label = Label::map;
+
+  static void* insert(void* map, std::string_view key) {
+    auto [entry, is_new] =
+        static_cast<std::map<Key, T>*>(map)->emplace(std::piecewise_construct, std::tuple(key), std::tuple());
+    if (!is_new) entry->second = T{};
+    return &entry->second;
+  }
+  static void visit_backwards(const void* member, void* context, EntryVisitor visitor) {
+    const auto& map = *static_cast<const std::map<Key, T>*>(member);
+    for (auto entry = map.end(); entry != map.begin();) {
+      --entry;
+      visitor(context, &entry->first, &entry->second);
+    }
+  }
+};
+
+template <class M, Use use>
+inline constexpr Access access_to = [] {
+  Access access{.element_size = sizeof(typename M::Value)};
+  if constexpr (M::label == Label::map) {
+    access.visit_backwards = M::visit_backwards;
+    if constexpr (use == Use::any) access.insert = M::insert;
+  } else {
+    access.elements = M::elements;
+    if constexpr (use == Use::any) access.add = M::add;
+    if constexpr (use == Use::any && M::label == Label::optional) access.reset = M::reset;
+    if constexpr (use == Use::any && M::label == Label::repeated) access.reserve = M::reserve;
+  }
+  return access;
+}();
+
+template <class T, Use use>
+constexpr Field kept(std::uint32_t number, std::string_view name) {
+  // The encoder only copies a kept field's bytes, so it needs no table for them.
+  using Value = std::conditional_t<use == Use::any, typename Member<T>::Value, std::string>;
+  Field field = value_field<Value, use>(number, name);
+  field.label = Member<T>::label;
+  return field;
+}
+
+template <class T, Use use>
+constexpr Field member(std::uint32_t number, std::string_view name, std::size_t offset) {
+  Field field = value_field<typename Member<T>::Value, use>(number, name);
+  field.label = Member<T>::label;
+  field.offset = offset;
+  if constexpr (Member<T>::label != Label::plain) field.access = &access_to<Member<T>, use>;
+  return field;
+}
+
+constexpr Field one_of(Field field) {
+  field.label = Label::one_of;
+  return field;
+}
+
+template <class Key, class Value, Use use>
+struct Table<MapEntry<Key, Value>, use> {
+  static constexpr std::string_view name = "a map entry";
+  static constexpr Field fields[] = {value_field<Key, use>(1, "key"), value_field<Value, use>(2, "value")};
+};
+
+/// The table of a struct. Its fields follow in order of number.
+#define WEFT_MESSAGE(Message, ...)                     \
+  template <Use use>                                   \
+  struct Table<Message, use> {                         \
+    using M = Message;                                 \
+    static constexpr std::string_view name = #Message; \
+    static constexpr Field fields[] = {__VA_ARGS__};   \
+  }
+#define WEFT_FIELD(number, name) member<decltype(M::name), use>(number, #name, offsetof(M, name))
+#define WEFT_KEPT(number, name, ...) kept<__VA_ARGS__, use>(number, #name)
+
+/// The table of a message that occurs only in kept fields, and an empty struct to name it by.
+#define WEFT_KEPT_MESSAGE(Message, ...) \
+  struct Message {};                    \
+  WEFT_MESSAGE(Message, __VA_ARGS__)
+
+// std::map lacks standard layout, but offsetof works on any struct that has no virtual base.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Winvalid-offsetof"
+
+template <class Message>
+constexpr std::size_t unknown_offset() {
+  if constexpr (requires { &Message::unknown_fields; }) {
+    return offsetof(Message, unknown_fields);
+  } else {
+    return no_member;
+  }
+}
+
+#pragma GCC diagnostic pop
+
+template <class Message, Use use>
+const Schema& schema_of() {
+  using Rows = Table<Message, use>;
+  static constexpr Schema schema{Rows::name, Rows::fields, unknown_offset<Message>()};
+  return schema;
+}
+
+}  // namespace weft::detail::proto
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Winvalid-offsetof"
+
+// The fields of an ONNX model and of the messages in it, as onnx.proto numbers them.
+namespace weft::detail::proto {
+
+WEFT_MESSAGE(OnnxEntry, WEFT_FIELD(1, key), WEFT_FIELD(2, value));
+
+WEFT_MESSAGE(OnnxTensor, WEFT_FIELD(1, dims), WEFT_FIELD(2, data_type), WEFT_FIELD(4, float_data),
+             WEFT_FIELD(5, int32_data), WEFT_FIELD(6, string_data), WEFT_FIELD(7, int64_data),
+             WEFT_FIELD(8, name), WEFT_FIELD(9, raw_data), WEFT_FIELD(10, double_data),
+             WEFT_FIELD(11, uint64_data), WEFT_FIELD(13, external_data), WEFT_FIELD(14, data_location));
+
+WEFT_MESSAGE(OnnxSparseTensor, WEFT_FIELD(1, values), WEFT_FIELD(2, indices), WEFT_FIELD(3, dims));
+
+WEFT_MESSAGE(OnnxShape::Dim, one_of(WEFT_FIELD(1, dim_value)), one_of(WEFT_FIELD(2, dim_param)));
+
+WEFT_MESSAGE(OnnxShape, WEFT_FIELD(1, dim));
+
+WEFT_MESSAGE(OnnxType::OfTensor, WEFT_FIELD(1, elem_type), WEFT_FIELD(2, shape));
+
+WEFT_MESSAGE(OnnxType::Holding, WEFT_FIELD(1, elem_type));
+
+WEFT_MESSAGE(OnnxType, one_of(WEFT_FIELD(1, tensor_type)), one_of(WEFT_FIELD(4, sequence_type)),
+             one_of(WEFT_FIELD(9, optional_type)));
+
+WEFT_MESSAGE(OnnxValueInfo, WEFT_FIELD(1, name), WEFT_FIELD(2, type));
+
+WEFT_MESSAGE(OnnxAttribute, WEFT_FIELD(1, name), WEFT_FIELD(2, f), WEFT_FIELD(3, i), WEFT_FIELD(4, s),
+             WEFT_FIELD(5, t), WEFT_FIELD(6, g), WEFT_FIELD(7, floats), WEFT_FIELD(8, ints),
+             WEFT_FIELD(9, strings), WEFT_FIELD(10, tensors), WEFT_FIELD(11, graphs), WEFT_FIELD(14, tp),
+             WEFT_FIELD(20, type), WEFT_FIELD(21, ref_attr_name), WEFT_FIELD(22, sparse_tensor));
+
+WEFT_MESSAGE(OnnxNode, WEFT_FIELD(1, input), WEFT_FIELD(2, output), WEFT_FIELD(3, name),
+             WEFT_FIELD(4, op_type), WEFT_FIELD(5, attribute), WEFT_FIELD(7, domain),
+             WEFT_FIELD(8, overload));
+
+WEFT_MESSAGE(OnnxGraph, WEFT_FIELD(1, node), WEFT_FIELD(2, name), WEFT_FIELD(5, initializer),
+             WEFT_FIELD(11, input), WEFT_FIELD(12, output), WEFT_FIELD(13, value_info),
+             WEFT_FIELD(15, sparse_initializer));
+
+WEFT_MESSAGE(OnnxOpset, WEFT_FIELD(1, domain), WEFT_FIELD(2, version));
+
+WEFT_MESSAGE(OnnxFunction, WEFT_FIELD(1, name), WEFT_FIELD(4, input), WEFT_FIELD(5, output),
+             WEFT_FIELD(6, attribute), WEFT_FIELD(7, node), WEFT_FIELD(9, opset_import),
+             WEFT_FIELD(10, domain), WEFT_FIELD(11, attribute_proto), WEFT_FIELD(13, overload));
+
+WEFT_MESSAGE(OnnxModel, WEFT_FIELD(1, ir_version), WEFT_FIELD(2, producer_name),
+             WEFT_FIELD(3, producer_version), WEFT_FIELD(7, graph), WEFT_FIELD(8, opset_import),
+             WEFT_FIELD(14, metadata_props), WEFT_FIELD(25, functions));
+
+}  // namespace weft::detail::proto
+
+#pragma GCC diagnostic pop
+
+// ---- weft/interchange/onnx/format/tensors_impl.hpp
+
+#include <cstring>
+#include <utility>
+
+// ---- weft/io/tensor_bytes.hpp
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+// A Tensor's elements as a file holds them.
+namespace weft::detail {
+
+inline std::string_view bytes_of(const Tensor& tensor) {
+  return {reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size()};
+}
+
+template <class T>
+void append_number(std::string& out, T value) {
+  out.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+inline std::uint64_t byte_count(DType dtype, const Shape& shape) {
+  return static_cast<std::uint64_t>(element_count(shape)) * size_of(dtype);
+}
+
+/// Limits a size that cannot be checked against the file's length, as in a pipe or after decompression.
+inline void check_declared_size(std::uint64_t size, std::string_view what, const Limits& limits) {
+  if (size > limits.max_tensor_bytes) {
+    fail<FileError>(what, " takes ", size, " bytes, more than the ", limits.max_tensor_bytes,
+                    " allowed (Limits::max_tensor_bytes)");
+  }
+}
+
+/// Any nonzero byte of a file is true, but a `bool` in memory must be 0 or 1.
+inline void normalize_booleans(Tensor& tensor) {
+  if (tensor.dtype() != DType::boolean) return;
+  for (std::byte& byte : tensor.bytes()) byte = byte == std::byte{0} ? std::byte{0} : std::byte{1};
+}
+
+}  // namespace weft::detail
+
+// Between ONNX's tensors and weft's.
+namespace weft {
+namespace detail::onnx {
+
+/// In DType's order.
+inline constexpr OnnxDataType data_types[] = {
+    OnnxDataType::float32, OnnxDataType::float64, OnnxDataType::int8,    OnnxDataType::int16,
+    OnnxDataType::int32,   OnnxDataType::int64,   OnnxDataType::uint8,   OnnxDataType::uint16,
+    OnnxDataType::uint32,  OnnxDataType::uint64,  OnnxDataType::boolean, OnnxDataType::float16,
+    OnnxDataType::bfloat16};
+
+inline Shape checked_shape(const std::vector<std::int64_t>& dims, const OnnxTensor& tensor) {
+  if (dims.size() > std::size_t{max_rank})
+    fail<ShapeError>(mention(tensor), " has ", dims.size(), " axes, and weft handles at most ", max_rank);
+  const Shape shape(dims);
+  if (!is_known(shape)) fail<ValueError>(mention(tensor), " has a negative extent: ", shape);
+  return shape;
+}
+
+/// The row-major position of a sparse tensor's value, from its index or its coordinates.
+inline Index sparse_position(const std::int64_t* index, const Shape& extents, const OnnxTensor& values) {
+  Index position = 0;
+  for (const Index extent : extents) {
+    if (*index < 0 || *index >= extent)
+      fail<ValueError>(mention(values), " has the index ", *index, " on an axis of ", extent);
+    position = position * extent + *index++;
+  }
+  return position;
+}
+
+}  // namespace detail::onnx
+
+WEFT_SHARED std::optional<DType> to_dtype(OnnxDataType type) {
+  for (std::size_t i = 0; i < std::size(detail::onnx::data_types); ++i) {
+    if (detail::onnx::data_types[i] == type) return static_cast<DType>(i);
+  }
+  return std::nullopt;
+}
+
+WEFT_SHARED OnnxDataType to_onnx_type(DType dtype) {
+  return detail::onnx::data_types[static_cast<std::size_t>(dtype)];
+}
+
+WEFT_SHARED Tensor to_tensor(const OnnxTensor& tensor) {
+  namespace onnx = detail::onnx;
+  const OnnxDataType type = tensor.data_type;
+  const std::optional<DType> dtype = to_dtype(type);
+  const std::uint64_t bits = onnx::bits_per_element(type);
+  if (!dtype && (bits == 0 || bits > 8))
+    detail::fail<TypeError>(onnx::mention(tensor), " holds ", onnx::type_name(type),
+                            ", which a Tensor cannot");
+  if (onnx::is_external(tensor))
+    detail::fail<ValueError>(onnx::mention(tensor), " is in another file, which read_onnx would have read");
+  const Shape shape = onnx::checked_shape(tensor.dims, tensor);
+  const std::string listed = tensor.raw_data.empty() ? onnx::listed_bytes(tensor) : std::string();
+  const std::string_view bytes = tensor.raw_data.empty() ? listed : tensor.raw_data;
+  if (onnx::declared_bytes(tensor) != bytes.size()) {
+    detail::fail<ValueError>(onnx::mention(tensor), " has ", bytes.size(), " bytes, which do not make ",
+                             onnx::type_name(type), " of shape ", shape);
+  }
+  if (!dtype) return onnx::unpacked(type, shape, bytes);
+  Tensor result(*dtype, shape);
+  std::memcpy(result.bytes().data(), bytes.data(), bytes.size());
+  detail::normalize_booleans(result);
+  return result;
+}
+
+WEFT_SHARED Tensor to_tensor(const OnnxSparseTensor& tensor, const Limits& limits) {
+  namespace onnx = detail::onnx;
+  const Shape shape = onnx::checked_shape(tensor.dims, tensor.values);
+  const Tensor values = to_tensor(tensor.values);
+  detail::check_declared_size(detail::byte_count(values.dtype(), shape), onnx::mention(tensor.values),
+                              limits);
+  Tensor dense(values.dtype(), shape);
+  if (values.size() == 0) return dense;
+  const Tensor indices = to_tensor(tensor.indices);
+  const bool is_flat = indices.shape() == Shape{values.size()};
+  if (!is_flat && indices.shape() != Shape{values.size(), shape.size()}) {
+    detail::fail<ValueError>(onnx::mention(tensor.values), " has ", values.size(),
+                             " values, but indices of shape ", indices.shape());
+  }
+  const Shape extents = is_flat ? Shape{dense.size()} : shape;
+  const auto width = static_cast<Index>(size_of(values.dtype()));
+  for (Index i = 0; i < values.size(); ++i) {
+    const Index position =
+        onnx::sparse_position(indices.data<std::int64_t>() + i * extents.size(), extents, tensor.values);
+    std::memcpy(first_byte(dense) + position * width, first_byte(values) + i * width,
+                size_of(values.dtype()));
+  }
+  return dense;
+}
+
+WEFT_SHARED OnnxTensor to_onnx_tensor(const Tensor& tensor, std::string name) {
+  if (!tensor.defined()) detail::fail<ValueError>("to_onnx_tensor: the tensor is undefined");
+  return {.dims = {tensor.shape().begin(), tensor.shape().end()},
+          .data_type = to_onnx_type(tensor.dtype()),
+          .name = std::move(name),
+          .raw_data = std::string(detail::bytes_of(tensor))};
+}
+
+}  // namespace weft
+
+// ---- weft/io/file.hpp
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+// ---- weft/io/naming_file.hpp
+
+#include <filesystem>
+
+namespace weft::detail {
+
+/// Calls `parse()`, and puts the file's name before any error.
+template <class Parse>
+auto naming_file(const std::filesystem::path& path, Parse&& parse) {
+  try {
+    return parse();
+  } catch (const Error& error) {
+    fail<FileError>(path.string(), ": ", error.what());
+  }
+}
+
+}  // namespace weft::detail
+
+// Whole files, in and out.
+namespace weft::detail {
+
+WEFT_SHARED inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+/// All of a file or pipe. No format of ours has empty files, so one is an error.
+WEFT_SHARED inline std::string read_file(const std::filesystem::path& path) {
+  File file(path);
+  std::error_code no_size;
+  const auto expected = std::filesystem::file_size(path, no_size);
+  std::string bytes(no_size ? 4096 : static_cast<std::size_t>(expected) + 1, '\0');
+  std::size_t size = file.read(bytes.data(), bytes.size());
+  while (size == bytes.size()) {
+    bytes.resize(2 * size);
+    size += file.read(bytes.data() + size, size);
+  }
+  if (size == 0) fail<FileError>(path.string(), ": the file is empty");
+  bytes.resize(size);
+  return bytes;
+}
+
+}  // namespace weft::detail
+
+// ---- weft/io/file_kind.hpp
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+// ---- weft/io/protobuf/text_lexer.hpp
+
+#include <algorithm>
+#include <charconv>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace weft::detail::proto {
+
+/// The tokens of protobuf's text format. Errors give the line and column of the token last looked at.
+class Lexer {
+ public:
+  explicit Lexer(std::string_view text) : text_(without_byte_order_mark(text)) {}
+
+  template <class... Parts>
+  [[noreturn]] void fail(const Parts&... parts) const {
+    const std::string_view before = text_.substr(0, token_);
+    detail::fail<FileError>("line ", std::count(before.begin(), before.end(), '\n') + 1, ", column ",
+                            token_ - before.rfind('\n'), ": ", parts...);
+  }
+
+  [[noreturn]] void fail_expecting(std::string_view wanted) const {
+    if (token_ == text_.size()) fail("expected ", wanted, ", but the text ends: it is cut short");
+    const std::string_view rest = text_.substr(token_, 30);
+    fail("expected ", wanted, ", found ", excerpt(rest.substr(0, rest.find_first_of("\r\n"))));
+  }
+
+  bool done() {
+    skip_blanks();
+    return next_ == text_.size();
+  }
+
+  bool accept(char punctuation) {
+    if (done() || text_[next_] != punctuation) return false;
+    ++next_;
+    return true;
+  }
+
+  /// A name or a number without its sign; empty if something else is next.
+  std::string_view word() {
+    skip_blanks();
+    for (; next_ < text_.size(); ++next_) {
+      const char c = text_[next_];
+      const bool exponent_sign = (c == '-' || c == '+') && next_ > token_ && (text_[next_ - 1] | 0x20) == 'e';
+      if (!is_ascii_letter(c) && !is_ascii_digit(c) && c != '_' && c != '.' && !exponent_sign) break;
+    }
+    return text_.substr(token_, next_ - token_);
+  }
+
+  /// Appends the bytes of one or more adjacent string literals.
+  void read_string(std::string& out) {
+    if (!at_quote()) fail_expecting("a quoted string");
+    do {
+      const char quote = text_[next_++];
+      for (char c = string_character(); c != quote; c = string_character()) {
+        if (c == '\\') {
+          read_escape(out);
+        } else {
+          out += c;
+        }
+      }
+    } while (at_quote());
+  }
+
+  /// Passes over a message in braces, whatever its fields.
+  void skip_message() {
+    if (!accept('{')) fail_expecting("'{'");
+    std::string ignored;
+    for (std::size_t depth = 1; depth > 0;) {
+      if (done()) fail_expecting("'}'");
+      if (at_quote()) {
+        read_string(ignored);
+        continue;
+      }
+      const char c = text_[next_++];
+      if (c == '{') ++depth;
+      if (c == '}') --depth;
+    }
+  }
+
+ private:
+  void skip_blanks() {
+    while (next_ < text_.size() && (is_ascii_space(text_[next_]) || text_[next_] == '#')) {
+      next_ = text_[next_] == '#' ? (std::min)(text_.find_first_of("\r\n", next_), text_.size()) : next_ + 1;
+    }
+    token_ = next_;
+  }
+
+  bool at_quote() { return !done() && (text_[next_] == '"' || text_[next_] == '\''); }
+
+  char string_character() {
+    if (next_ == text_.size() || text_[next_] == '\n') fail("the string has no closing quote");
+    return text_[next_++];
+  }
+
+  std::uint32_t escape_digits(int base, std::size_t fewest, std::size_t most) {
+    const std::string_view digits = text_.substr(next_, most);
+    std::uint32_t value = 0;
+    const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), value, base).ptr;
+    const auto count = static_cast<std::size_t>(end - digits.data());
+    if (count < fewest) fail("an escape in the string lacks digits");
+    next_ += count;
+    return value;
+  }
+
+  char32_t unicode_escape(std::size_t digits) {
+    std::uint32_t value = escape_digits(16, digits, digits);
+    if (value >> 10 == 0x36 && text_.substr(next_).starts_with("\\u")) {
+      next_ += 2;
+      const std::uint32_t low = escape_digits(16, 4, 4);
+      if (low >> 10 == 0x37) value = 0x10000 + ((value & 0x3FF) << 10 | (low & 0x3FF));
+    }
+    if (value > 0x10FFFF || value >> 11 == 0x1B) fail("an escape in the string is not a Unicode character");
+    return value;
+  }
+
+  void read_escape(std::string& out) {
+    const char c = string_character();
+    if (c >= '0' && c <= '7') {
+      --next_;
+      const std::uint32_t value = escape_digits(8, 1, 3);
+      if (value > 0xFF) fail("an octal escape in the string is above \\377");
+      out += static_cast<char>(value);
+    } else if (c == 'x' || c == 'X') {
+      out += static_cast<char>(escape_digits(16, 1, 2));
+    } else if (c == 'u' || c == 'U') {
+      append_utf8(out, unicode_escape(c == 'u' ? 4 : 8));
+    } else if (const auto found = std::string_view("abfnrtv\\'\"?").find(c);
+               found != std::string_view::npos) {
+      out += "\a\b\f\n\r\t\v\\'\"?"[found];
+    } else {
+      fail("the string has the unknown escape ", excerpt(text_.substr(next_ - 2, 2)));
+    }
+  }
+
+  std::string_view text_;
+  std::size_t next_ = 0;
+  std::size_t token_ = 0;
+};
+
+}  // namespace weft::detail::proto
+
+// ---- weft/io/protobuf/wire.hpp
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+// Protobuf's binary encoding. A message is a run of fields, each a *tag* and a value. The tag holds the
+// field's number and its *wire type*: a *varint* (seven bits in each byte, lowest first, with the top bit set
+// in all but the last), 4 or 8 bytes, or *delimited*, which is a length and that many bytes. So `08 96 01` is
+// field 1 with the value 150.
+namespace weft::detail::proto {
+
+struct Tag {
+  std::uint32_t number;
+  Wire wire;
+
+  constexpr std::uint64_t encoded() const {
+    return std::uint64_t{number} << 3 | static_cast<std::uint64_t>(wire);
+  }
+};
+
+inline void append_varint(std::string& out, std::uint64_t value) {
+  for (; value >= 0x80; value >>= 7) out += static_cast<char>(value | 0x80);
+  out += static_cast<char>(value);
+}
+
+/// A cursor over encoded fields. Errors give the offset from the start of the outermost message.
+/// Its slow paths work on copies, so that a cursor's address never escapes and it can stay in registers.
+class Reader {
+ public:
+  explicit Reader(std::string_view bytes)
+      : origin_(bytes.data()), next_(origin_), end_(origin_ + bytes.size()) {}
+
+  bool done() const { return next_ == end_; }
+  const char* position() const { return next_; }
+  std::size_t size() const { return static_cast<std::size_t>(end_ - next_); }
+  std::string_view rest() const { return {next_, size()}; }
+
+  /// A cursor over some bytes of the same outermost message.
+  Reader over(std::string_view part) const {
+    Reader other(part);
+    other.origin_ = origin_;
+    return other;
+  }
+
+  template <class... Parts>
+  [[noreturn, gnu::always_inline]] void fail(const Parts&... parts) const {
+    detail::fail<FileError>("offset ", next_ - origin_, ": ", parts...);
+  }
+
+  [[gnu::always_inline]] std::uint64_t varint() {
+    if (next_ != end_ && static_cast<unsigned char>(*next_) < 0x80) [[likely]] {
+      return static_cast<unsigned char>(*next_++);
+    }
+    Reader copy = *this;
+    const std::uint64_t value = copy.long_varint();
+    next_ = copy.next_;
+    return value;
+  }
+
+  [[gnu::always_inline]] Tag tag() {
+    const std::uint64_t value = varint();
+    if (value < 8 || value >> 32 != 0 || (value & 7) > 5) fail("not a protobuf field: the data is corrupt");
+    return {static_cast<std::uint32_t>(value >> 3), static_cast<Wire>(value & 7)};
+  }
+
+  /// Takes the next byte if it is this tag, whose number is below 16.
+  [[gnu::always_inline]] bool accept(Tag wanted) {
+    if (done() || static_cast<unsigned char>(*next_) != wanted.encoded()) return false;
+    ++next_;
+    return true;
+  }
+
+  /// The bits of a value that is not delimited.
+  [[gnu::always_inline]] std::uint64_t number(Wire wire) {
+    if (wire == Wire::varint) return varint();
+    const std::string_view bytes = take(wire == Wire::fixed32 ? 4 : 8);
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, bytes.data(), bytes.size());
+    return bits;
+  }
+
+  [[gnu::always_inline]] Reader delimited() { return over(take(varint())); }
+
+  /// Passes over the value that follows `first`.
+  [[gnu::always_inline]] void skip(Tag first) {
+    if (first.wire == Wire::delimited) {
+      delimited();
+    } else {
+      Reader copy = *this;
+      copy.skip_undelimited(first);
+      next_ = copy.next_;
+    }
+  }
+
+  [[noreturn, gnu::always_inline]] void fail_wire_type(const Schema& schema, const Field& field) const {
+    fail("the field '", field.name, "' of ", schema.name,
+         " has the wrong wire type: the data is corrupt or of another format");
+  }
+
+ private:
+  [[gnu::always_inline]] std::string_view take(std::uint64_t count) {
+    if (count > size())
+      fail("a field of ", +count, " bytes has only ", size(), " left: the data is cut short or corrupt");
+    next_ += count;
+    return {next_ - count, static_cast<std::size_t>(count)};
+  }
+
+  std::uint64_t long_varint() {
+    std::uint64_t value = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+      if (done()) fail("a number is unfinished: the data is cut short or corrupt");
+      const auto byte = static_cast<unsigned char>(*next_++);
+      value |= std::uint64_t{byte & 0x7FU} << shift;
+      if (byte < 0x80) return value;
+    }
+    fail("a number is longer than ten bytes: the data is corrupt");
+  }
+
+  /// A number, or a group with all the groups in it.
+  void skip_undelimited(Tag current) {
+    for (std::size_t open_groups = 0;; current = tag()) {
+      if (current.wire == Wire::group_start) {
+        ++open_groups;
+      } else if (current.wire == Wire::group_end) {
+        if (open_groups-- == 0) fail("a group ends that did not start: the data is corrupt");
+      } else if (current.wire == Wire::delimited) {
+        delimited();
+      } else {
+        number(current.wire);
+      }
+      if (open_groups == 0) return;
+    }
+  }
+
+  const char* origin_;
+  const char* next_;
+  const char* end_;
+};
+
+/// Moves `message` into its first delimited field of that number, if it has one.
+inline bool enter_field(Reader& message, std::uint32_t number) {
+  for (Reader in = message; !in.done();) {
+    const Tag tag = in.tag();
+    if (tag.number == number && tag.wire == Wire::delimited) {
+      message = in.delimited();
+      return true;
+    }
+    in.skip(tag);
+  }
+  return false;
+}
+
+}  // namespace weft::detail::proto
+
+// Tells graph files apart by their content, since their names are not to be trusted.
+namespace weft::detail {
+
+enum class GraphMessage : std::uint8_t { graph_def, meta_graph_def, saved_model };
+
+/// A binary graph has control bytes among its tags, and never starts with a letter or a comment.
+inline bool is_text(std::string_view bytes) {
+  bytes = without_byte_order_mark(bytes);
+  if (!bytes.empty() && (is_ascii_letter(bytes[0]) || bytes[0] == '#')) return true;
+  return std::none_of(bytes.begin(), bytes.end(),
+                      [](char c) { return static_cast<unsigned char>(c) < 0x20 && !is_ascii_space(c); });
+}
+
+inline bool is_json(std::string_view bytes) {
+  const std::string_view content = trimmed(without_byte_order_mark(bytes));
+  return content.find_first_of("{[/") == 0 && is_text(bytes);
+}
+
+/// The length of a header, and then the header, a JSON object.
+inline bool is_safetensors(std::string_view bytes) {
+  std::uint64_t size = 0;
+  if (bytes.size() <= sizeof size || bytes[sizeof size] != '{') return false;
+  std::memcpy(&size, bytes.data(), sizeof size);
+  return size >= 2 && size <= bytes.size() - sizeof size;
+}
+
+/// An ONNX model starts with a version, as a SavedModel does, but has its graph in field 7. The bytes may end
+/// anywhere after that field's tag.
+inline bool is_onnx(std::string_view bytes) {
+  if (!bytes.starts_with('\x08')) return false;
+  try {
+    for (proto::Reader model(bytes); !model.done();) {
+      const proto::Tag tag = model.tag();
+      if (tag.number == 7) return tag.wire == proto::Wire::delimited;
+      model.skip(tag);
+    }
+    return false;
+  } catch (const FileError&) {
+    return false;
+  }
+}
+
+/// What a file is, if it is of a kind that is often taken for a graph. Otherwise empty.
+inline std::string_view other_format(std::string_view bytes) {
+  if (bytes.starts_with("PK\3\4")) return "a zip archive. Save a Keras model with model.export";
+  if (bytes.starts_with("\x89HDF\r\n\x1A\n")) return "an HDF5 file. Save a Keras model with model.export";
+  if (bytes.starts_with("\x93NUMPY")) return "a .npy file, which holds an array";
+  if (bytes.starts_with({"\x12\1\0\0\0\0\0\0", 8})) return "MXNet's .params file, which holds only weights";
+  if (is_safetensors(bytes)) return "a safetensors file, which holds only weights";
+  if (is_onnx(bytes)) return "an ONNX model, which read_onnx reads";
+  if (bytes.starts_with("version https://git-lfs"))
+    return "a Git LFS pointer. Fetch the file itself with git lfs pull";
+  if (bytes.size() > 8 && bytes.substr(2).starts_with({"\0\0ORTM", 6}))
+    return "ONNX Runtime's own .ort format, which weft does not read";
+  if (bytes.size() > 8 && bytes.substr(2).starts_with({"\0\0TFL3", 6}))
+    return "a TensorFlow Lite model, which weft does not read";
+  if (bytes.starts_with("GGUF")) return "a GGUF file, which weft does not read";
+  return {};
+}
+
+inline void refuse_other_formats(std::string_view bytes) {
+  if (const std::string_view format = other_format(bytes); !format.empty())
+    fail<FileError>("offset 0: not a graph: this is ", format);
+}
+
+inline GraphMessage text_message_kind(std::string_view text) {
+  const std::string_view first = proto::Lexer(text).word();
+  if (is_one_of(first, "saved_model_schema_version meta_graphs")) return GraphMessage::saved_model;
+  const bool is_meta =
+      is_one_of(first, "meta_info_def graph_def saver_def collection_def signature_def asset_file_def");
+  return is_meta ? GraphMessage::meta_graph_def : GraphMessage::graph_def;
+}
+
+/// A SavedModel starts with its version. The other two differ in field 2: a GraphDef has its library there,
+/// and a MetaGraphDef its graph. A graph shows by its versions (field 4), or by a first node that has an op's
+/// name.
+inline GraphMessage binary_message_kind(std::string_view bytes) {
+  if (bytes.starts_with('\x08')) return GraphMessage::saved_model;
+  proto::Reader second(bytes);
+  if (!enter_field(second, 2)) return GraphMessage::graph_def;
+  proto::Reader op = second;
+  const bool has_op = enter_field(op, 1) && enter_field(op, 2) && !op.rest().starts_with('\n');
+  return has_op || enter_field(second, 4) ? GraphMessage::meta_graph_def : GraphMessage::graph_def;
+}
+
+}  // namespace weft::detail
+
+// ---- weft/io/protobuf/encode.hpp
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace weft::detail::proto {
+
+inline constexpr std::size_t max_message_bytes = (std::size_t{1} << 31) - 1;
+
+/// Writes structs in the binary encoding: fields in order of number, map entries in order of key.
+/// It works from the end backwards, so that a message's length is known when its turn comes.
+class Encoder {
+ public:
+  std::string_view bytes() const { return {next_, size()}; }
+
+  /// Spares the copies of growing, for a message of about this size.
+  void reserve(std::size_t count) { grow(count); }
+
+  void write_message(const Schema& schema, const void* message) {
+    const auto* base = static_cast<const char*>(message);
+    const UnknownFields& unknown = unknown_fields(schema, message);
+    if (unknown.bytes) write_bytes(*unknown.bytes);
+    const Field* first = schema.fields.data();
+    for (const Field* field = first + schema.fields.size(); field != first;) {
+      --field;
+      if (unknown.written_defaults != 0 && (unknown.written_defaults >> (field - first) & 1) != 0) {
+        write_value(*field, base + field->offset);
+      } else if (field->offset != no_member) {
+        write_member(*field, base + field->offset);
+      }
+    }
+  }
+
+ private:
+  static const UnknownFields& unknown_fields(const Schema& schema, const void* message) {
+    return *reinterpret_cast<const UnknownFields*>(static_cast<const char*>(message) + schema.unknown_offset);
+  }
+
+  template <class T>
+  static std::uint64_t load(const void* value) {
+    T number;
+    std::memcpy(&number, value, sizeof(T));
+    return static_cast<std::uint64_t>(number);
+  }
+
+  static std::uint64_t load_number(Kind kind, const void* value) {
+    switch (kind) {
+      case Kind::boolean: return load<std::uint8_t>(value) != 0 ? 1 : 0;
+      case Kind::int32:
+      case Kind::enumeration: return load<std::int32_t>(value);
+      case Kind::uint32:
+      case Kind::float32: return load<std::uint32_t>(value);
+      default: return load<std::uint64_t>(value);
+    }
+  }
+
+  std::size_t size() const { return static_cast<std::size_t>(end_ - next_); }
+
+  /// Makes room for `count` bytes in front of those written so far.
+  char* claim(std::size_t count) {
+    if (count > static_cast<std::size_t>(next_ - buffer_.get())) grow(count);
+    return next_ -= count;
+  }
+
+  [[gnu::noinline]] void grow(std::size_t count) {
+    const std::size_t used = size();
+    if (count > max_message_bytes - used) {
+      fail<ValueError>(
+          "the message is larger than protobuf's limit of 2 GiB; keep the weights in another file");
+    }
+    const std::size_t capacity = (std::min)(2 * (used + count) + 256, max_message_bytes);
+    std::unique_ptr<char[]> larger(new char[capacity]);
+    end_ = larger.get() + capacity;
+    if (used > 0) std::memcpy(end_ - used, next_, used);
+    next_ = end_ - used;
+    buffer_ = std::move(larger);
+  }
+
+  void write_bytes(std::string_view bytes) {
+    if (!bytes.empty()) std::memcpy(claim(bytes.size()), bytes.data(), bytes.size());
+  }
+
+  [[gnu::always_inline]] void write_varint(std::uint64_t value) {
+    if (value < 0x80) [[likely]] {
+      *claim(1) = static_cast<char>(value);
+    } else {
+      write_long_varint(value);
+    }
+  }
+
+  void write_long_varint(std::uint64_t value) {
+    char* out = claim(static_cast<std::size_t>(std::bit_width(value) + 6) / 7);
+    for (; value >= 0x80; value >>= 7) *out++ = static_cast<char>(value | 0x80);
+    *out = static_cast<char>(value);
+  }
+
+  void write_number(Kind kind, const void* value) {
+    const Wire wire = wire_of(kind);
+    if (wire == Wire::varint) {
+      write_varint(load_number(kind, value));
+    } else {
+      write_bytes({static_cast<const char*>(value), wire == Wire::fixed32 ? 4U : 8U});
+    }
+  }
+
+  /// Puts a tag and a length before all that was written since `size()` was `mark`.
+  void delimit(const Field& field, std::size_t mark) {
+    write_varint(size() - mark);
+    write_varint(Tag{field.number, Wire::delimited}.encoded());
+  }
+
+  void write_value(const Field& field, const void* value) {
+    const std::size_t mark = size();
+    if (field.kind == Kind::message) {
+      write_message(field.schema(), value);
+      delimit(field, mark);
+    } else if (field.kind == Kind::bytes) {
+      write_bytes(*static_cast<const std::string*>(value));
+      delimit(field, mark);
+    } else {
+      write_number(field.kind, value);
+      write_varint(Tag{field.number, field.wire}.encoded());
+    }
+  }
+
+  void write_unless_default(const Field& field, const void* value) {
+    if (field.kind == Kind::message) {
+      const std::size_t mark = size();
+      write_message(field.schema(), value);
+      if (size() > mark || unknown_fields(field.schema(), value).message_was_read) delimit(field, mark);
+    } else if (field.kind == Kind::bytes ? !static_cast<const std::string*>(value)->empty()
+                                         : load_number(field.kind, value) != 0) {
+      write_value(field, value);
+    }
+  }
+
+  void write_list(const Field& field, Elements elements) {
+    const auto* first = static_cast<const char*>(elements.first);
+    const std::size_t step = field.access->element_size;
+    const std::size_t mark = size();
+    const Wire wire = field.wire;
+    if (wire == Wire::delimited) {
+      for (std::size_t i = elements.count; i-- > 0;) write_value(field, first + i * step);
+      return;
+    }
+    if (wire == Wire::varint) {
+      for (std::size_t i = elements.count; i-- > 0;) write_number(field.kind, first + i * step);
+    } else {
+      write_bytes({first, elements.count * step});
+    }
+    delimit(field, mark);
+  }
+
+  void write_map(const Field& field, const void* map) {
+    struct Context {
+      Encoder& encoder;
+      const Field& field;
+    } context{*this, field};
+    field.access->visit_backwards(map, &context, [](void* erased, const void* key, const void* value) {
+      const auto& [encoder, entry] = *static_cast<Context*>(erased);
+      const std::size_t mark = encoder.size();
+      encoder.write_value(entry.schema().fields[1], value);
+      encoder.write_value(entry.schema().fields[0], key);
+      encoder.delimit(entry, mark);
+    });
+  }
+
+  void write_member(const Field& field, const void* member) {
+    if (field.label == Label::plain) {
+      write_unless_default(field, member);
+    } else if (field.label == Label::map) {
+      write_map(field, member);
+    } else if (const Elements elements = field.access->elements(member); elements.count > 0) {
+      if (field.label == Label::repeated) {
+        write_list(field, elements);
+      } else {
+        write_value(field, elements.first);
+      }
+    }
+  }
+
+  std::unique_ptr<char[]> buffer_;
+  char* next_ = nullptr;
+  char* end_ = nullptr;
+};
+
+template <class Message>
+std::string encode(const Message& message) {
+  Encoder encoder;
+  encoder.write_message(schema_of<Message, Use::encoding>(), &message);
+  return std::string(encoder.bytes());
+}
+
+}  // namespace weft::detail::proto
+
+// ---- weft/io/protobuf/file_decoder.hpp
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+// ---- weft/io/input.hpp
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <ios>
+#include <istream>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+namespace weft::detail {
+
+/// A file or stream read from front to back, never further than asked. A declared size is checked before it
+/// is allocated: against what is left, or against `Limits` where that is unknown, as in a pipe. `what` names,
+/// for an error message, the thing being read.
+class Input {
+ public:
+  WEFT_SHARED Input(const std::filesystem::path& path, const Limits& limits)
+      : file_(std::in_place, path), limits_(limits) {
+    std::error_code no_size;
+    const auto size = std::filesystem::file_size(path, no_size);
+    if (!no_size) size_ = size;
+  }
+
+  Input(std::istream& stream, const Limits& limits) : stream_(&stream), limits_(limits) {
+    if (stream.fail()) fail<FileError>("the stream is not open, or has already failed");
+    std::streambuf& buffer = *stream.rdbuf();
+    const std::streamoff start = buffer.pubseekoff(0, std::ios::cur, std::ios::in);
+    if (start < 0) return;
+    const std::streamoff end = buffer.pubseekoff(0, std::ios::end, std::ios::in);
+    if (end < 0) return;
+    buffer.pubseekpos(start, std::ios::in);
+    if (end >= start) size_ = static_cast<std::uint64_t>(end - start);
+  }
+
+  std::uint64_t offset() const { return offset_; }
+
+  template <class T>
+  T number(std::string_view what) {
+    T value{};
+    read(reinterpret_cast<char*>(&value), sizeof value, what);
+    return value;
+  }
+
+  std::string bytes(std::uint64_t size, std::string_view what) {
+    check_allocation(size, what);
+    std::string out(static_cast<std::size_t>(size), '\0');
+    read(out.data(), out.size(), what);
+    return out;
+  }
+
+  /// The elements as stored: booleans still need `normalize_booleans`.
+  Tensor tensor(DType dtype, const Shape& shape, std::string_view what) {
+    check_allocation(byte_count(dtype, shape), what);
+    Tensor out(dtype, shape);
+    read(reinterpret_cast<char*>(out.bytes().data()), out.bytes().size(), what);
+    return out;
+  }
+
+  void skip(std::uint64_t size, std::string_view what) {
+    check_left(size, what);
+    char unused[4096];
+    while (size > 0) {
+      const auto step = static_cast<std::size_t>((std::min<std::uint64_t>)(size, sizeof unused));
+      read(unused, step, what);
+      size -= step;
+    }
+  }
+
+  void append_rest(std::string& out) {
+    if (size_) out.reserve(static_cast<std::size_t>(*size_));
+    char step[4096];
+    while (const std::size_t count = read_some(step, sizeof step)) {
+      out.append(step, count);
+      offset_ += count;
+    }
+  }
+
+  void expect_end() {
+    char unused = 0;
+    if (read_some(&unused, 1) > 0)
+      fail<FileError>("offset ", offset_, ": more bytes follow the end of the data");
+  }
+
+ private:
+  std::size_t read_some(char* bytes, std::size_t size) {
+    if (file_) return file_->read(bytes, size);
+    stream_->read(bytes, static_cast<std::streamsize>(size));
+    if (stream_->bad()) fail<FileError>("offset ", offset_, ": cannot read");
+    return static_cast<std::size_t>(stream_->gcount());
+  }
+
+  void read(char* bytes, std::size_t size, std::string_view what) {
+    const std::size_t count = read_some(bytes, size);
+    if (count < size) cut_short(size, count, what);
+    offset_ += size;
+  }
+
+  void check_left(std::uint64_t size, std::string_view what) const {
+    if (!size_) return;
+    const std::uint64_t left = *size_ - (std::min)(offset_, *size_);
+    if (size > left) cut_short(size, left, what);
+  }
+
+  void check_allocation(std::uint64_t size, std::string_view what) const {
+    check_left(size, what);
+    if (!size_) check_declared_size(size, what, limits_);
+  }
+
+  [[noreturn]] void cut_short(std::uint64_t size, std::uint64_t left, std::string_view what) const {
+    if (offset_ == 0 && left == 0) fail<FileError>(file_ ? "the file is empty" : "nothing is left to read");
+    fail<FileError>("offset ", offset_, ": ", what, " is cut short: it takes ", size, " bytes, but ", left,
+                    " follow");
+  }
+
+  std::optional<File> file_;
+  std::istream* stream_ = nullptr;
+  Limits limits_;
+  std::optional<std::uint64_t> size_;
+  std::uint64_t offset_ = 0;
+};
+
+}  // namespace weft::detail
+
+// ---- weft/io/protobuf/decode.hpp
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+namespace weft::detail::proto {
+
+/// Only proto2 tells a field that is zero or empty from one that is absent.
+enum class Syntax : std::uint8_t { proto2, proto3 };
+
+/// Fills structs from the binary encoding, by their tables. As in protobuf, a field that comes twice is
+/// *merged*: a number or string is replaced, a list grows, and a message takes in the fields of both.
+class Decoder {
+ public:
+  Decoder(std::string_view bytes, const Limits& limits, Syntax syntax = Syntax::proto3)
+      : whole_(bytes), max_nesting_(limits.max_nesting), syntax_(syntax) {}
+
+  /// Merges the fields in `bytes`, which are part of the whole, into `message`.
+  void read_message(std::string_view bytes, const Schema& schema, void* message) {
+    Reader in = whole_.over(bytes);
+    if (++depth_ > max_nesting_)
+      in.fail("messages nest more than ", max_nesting_, " deep (Limits::max_nesting)");
+    auto* base = static_cast<char*>(message);
+    auto& unknown = *reinterpret_cast<UnknownFields*>(base + schema.unknown_offset);
+    const bool merging = unknown.message_was_read;
+    unknown.message_was_read = true;
+    bool has_alternative = false;
+    std::uint32_t highest_number = 0;
+    while (!in.done()) {
+      const char* start = in.position();
+      const Tag tag = in.tag();
+      const Field* field = schema.find(tag.number);
+      if (field == nullptr || field->offset == no_member) {
+        in.skip(tag);
+        if (!unknown.bytes) unknown.bytes.emplace();
+        unknown.bytes->append(start, static_cast<std::size_t>(in.position() - start));
+        continue;
+      }
+      void* member = base + field->offset;
+      if (tag.wire != field->wire) {
+        if (field->label != Label::repeated || tag.wire != Wire::delimited) in.fail_wire_type(schema, *field);
+        read_packed(in.delimited(), *field, member);
+        continue;
+      }
+      void* value = member;
+      if (field->label == Label::map) {
+        read_entry(in.delimited().rest(), *field, member);
+        continue;
+      }
+      if (field->label == Label::repeated && !merging && tag.number > highest_number) {
+        highest_number = tag.number;  // reserve once per field: doing so for each run would be quadratic
+        if (const std::size_t count = run_length(in, tag); count > 1) field->access->reserve(member, count);
+      } else if (field->label == Label::one_of) {
+        if (merging || has_alternative) reset_alternatives(schema, *field, base);
+        has_alternative = true;
+      }
+      if (field->label != Label::plain) {
+        value = field->access->add(member);
+      } else if (syntax_ == Syntax::proto2 && in.rest().starts_with('\0')) {
+        unknown.written_defaults |= 1U << (field - schema.fields.data());
+      }
+      read_value(in, *field, value);
+    }
+    --depth_;
+  }
+
+ private:
+  /// How many values in a row have this tag, counting the one that `in` is at.
+  [[gnu::always_inline]] static std::size_t run_length(Reader in, Tag tag) {
+    std::size_t count = 0;
+    do {
+      in.skip(tag);
+      ++count;
+    } while (!in.done() && in.varint() == tag.encoded());
+    return count;
+  }
+
+  static void reset_alternatives(const Schema& schema, const Field& chosen, char* base) {
+    for (const Field& field : schema.fields) {
+      if (field.label == Label::one_of && &field != &chosen && field.offset != no_member) {
+        field.access->reset(base + field.offset);
+      }
+    }
+  }
+
+  static void store_number(std::uint64_t bits, Kind kind, void* value) {
+    switch (kind) {
+      case Kind::boolean: *static_cast<unsigned char*>(value) = bits != 0 ? 1 : 0; break;
+      case Kind::int32:
+      case Kind::uint32:
+      case Kind::enumeration:
+      case Kind::float32: std::memcpy(value, &bits, 4); break;
+      default: std::memcpy(value, &bits, 8);
+    }
+  }
+
+  [[gnu::always_inline]] void read_value(Reader& in, const Field& field, void* value) {
+    if (field.kind == Kind::message) {
+      read_message(in.delimited().rest(), field.schema(), value);
+    } else if (field.kind == Kind::bytes) {
+      auto& text = *static_cast<std::string*>(value);
+      text.clear();
+      text.append(in.delimited().rest());  // quicker than assign, which allows for overlap
+    } else {
+      store_number(in.number(field.wire), field.kind, value);
+    }
+  }
+
+  /// A list of numbers in one delimited value, with no tags between them.
+  static void read_packed(Reader in, const Field& field, void* member) {
+    const Wire wire = field.wire;
+    while (!in.done()) store_number(in.number(wire), field.kind, field.access->add(member));
+  }
+
+  /// An entry of a map. The fast path is for the usual form: the key, then the value, and nothing else.
+  [[gnu::always_inline]] void read_entry(std::string_view bytes, const Field& field, void* map) {
+    Reader in = whole_.over(bytes);
+    if (in.accept({1, Wire::delimited})) {
+      const std::string_view key = in.delimited().rest();
+      if (in.accept({2, Wire::delimited})) {
+        Reader after = in;
+        after.delimited();
+        if (after.done()) return read_value(in, field.schema().fields[1], field.access->insert(map, key));
+      }
+    }
+    read_unusual_entry(bytes, field, map);
+  }
+
+  /// Takes two passes, since the value may come before the key.
+  [[gnu::noinline]] void read_unusual_entry(std::string_view bytes, const Field& field, void* map) {
+    const Schema& entry = field.schema();
+    std::string_view key;
+    const char* first_value = bytes.data() + bytes.size();
+    for (Reader in = whole_.over(bytes); !in.done();) {
+      const char* start = in.position();
+      const Tag tag = in.tag();
+      if (tag.number <= 2 && tag.wire != Wire::delimited)
+        in.fail_wire_type(entry, entry.fields[tag.number - 1]);
+      if (tag.number == 2 && start < first_value) first_value = start;
+      if (tag.number == 1) {
+        key = in.delimited().rest();
+      } else {
+        in.skip(tag);
+      }
+    }
+    void* value = field.access->insert(map, key);
+    for (Reader in = whole_.over({first_value, bytes.data() + bytes.size()}); !in.done();) {
+      if (const Tag tag = in.tag(); tag.number == 2) {
+        read_value(in, entry.fields[1], value);
+      } else {
+        in.skip(tag);
+      }
+    }
+  }
+
+  Reader whole_;
+  int max_nesting_;
+  Syntax syntax_;
+  int depth_ = 0;
+};
+
+template <class Message>
+Message decode(std::string_view bytes, const Limits& limits = {}, Syntax syntax = Syntax::proto3) {
+  Message message;
+  Decoder(bytes, limits, syntax).read_message(bytes, schema_of<Message>(), &message);
+  return message;
+}
+
+}  // namespace weft::detail::proto
+
+namespace weft::detail::proto {
+
+/// Decodes a file without holding all of it: a long string is read straight into its member, and the short
+/// fields between long ones go through a Decoder. The offsets in its errors are not those of the file.
+class FileDecoder {
+ public:
+  FileDecoder(const std::filesystem::path& path, const Limits& limits, Syntax syntax)
+      : input_(path, limits), limits_(limits), syntax_(syntax) {}
+
+  /// Merges the fields from here to the offset `end` into `message`.
+  void read_message(std::uint64_t end, const Schema& schema, void* message) {
+    if (limits_.max_nesting <= 0) fail<FileError>("messages nest too deep");
+    std::string short_fields;
+    const auto merge_short_fields = [&] {
+      Decoder(short_fields, limits_, syntax_).read_message(short_fields, schema, message);
+      short_fields.clear();
+    };
+    while (input_.offset() < end) {
+      const std::size_t start = short_fields.size();
+      const Tag tag = Reader(copy_varint(short_fields)).tag();
+      const std::uint64_t size = copy_up_to_payload(tag, short_fields);
+      if (input_.offset() > end || size > end - input_.offset()) fail<FileError>("a field is cut short");
+      const Field* field = schema.find(tag.number);
+      if (size < long_field || !is_string_or_message(field)) {
+        short_fields += input_.bytes(size, "a field");
+        continue;
+      }
+      short_fields.resize(start);
+      merge_short_fields();
+      read_long_field(size, *field, static_cast<char*>(message) + field->offset);
+    }
+    merge_short_fields();
+  }
+
+ private:
+  static constexpr std::uint64_t long_field = 4096;
+
+  static bool is_string_or_message(const Field* field) {
+    return field != nullptr && field->offset != no_member && field->wire == Wire::delimited &&
+           field->label != Label::one_of && field->label != Label::map;
+  }
+
+  std::string_view copy_varint(std::string& out) {
+    const std::size_t start = out.size();
+    do {
+      out += input_.number<char>("a number");
+    } while ((out.back() & 0x80) != 0 && out.size() - start < 10);
+    return std::string_view(out).substr(start);
+  }
+
+  /// Copies the varint that follows a tag, if one does, and gives the size of what is left of the field.
+  std::uint64_t copy_up_to_payload(Tag tag, std::string& out) {
+    switch (tag.wire) {
+      case Wire::varint: copy_varint(out); return 0;
+      case Wire::fixed32: return 4;
+      case Wire::fixed64: return 8;
+      case Wire::delimited: return Reader(copy_varint(out)).varint();
+      default: fail<FileError>("a group cannot be read in parts");
+    }
+  }
+
+  void read_long_field(std::uint64_t size, const Field& field, void* member) {
+    void* value = field.label == Label::plain ? member : field.access->add(member);
+    if (field.kind == Kind::bytes) {
+      *static_cast<std::string*>(value) = input_.bytes(size, "a field");
+      return;
+    }
+    --limits_.max_nesting;
+    read_message(input_.offset() + size, field.schema(), value);
+    ++limits_.max_nesting;
+  }
+
+  Input input_;
+  Limits limits_;
+  Syntax syntax_;
+};
+
+}  // namespace weft::detail::proto
+
+namespace weft {
+namespace detail::onnx {
+
+/// What bytes that do not start as an ONNX model are, if that can be told.
+WEFT_SHARED inline std::string_view what_else(std::string_view bytes) {
+  if (bytes.starts_with("PK\3\4")) return "a zip archive. Save a PyTorch model with torch.onnx.export";
+  if (const std::string_view format = other_format(bytes); !format.empty()) return format;
+  if (is_json(bytes)) return "JSON; read_symbol reads an MXNet symbol";
+  if (is_text(bytes)) return "text, and weft reads ONNX's binary form";
+  if (bytes.starts_with('\n')) return "protobuf of another kind; read_graph_def reads TensorFlow's graphs";
+  return {};
+}
+
+/// A file that is cut between two fields still decodes. The opsets follow the graph.
+inline void check_complete(const OnnxModel& model) {
+  if (!model.graph.unknown_fields.message_was_read)
+    fail<FileError>("the model has no graph: the file is cut short or of another format");
+  if (model.ir_version >= 3 && model.opset_import.empty())
+    fail<FileError>("the model names no opset: the file is cut short or corrupt");
+}
+
+/// Nothing if the file is a pipe or is not sound.
+WEFT_SHARED inline std::optional<OnnxModel> read_in_parts(const std::filesystem::path& path,
+                                                          const Limits& limits) {
+  std::error_code no_size;
+  const std::uint64_t size = std::filesystem::file_size(path, no_size);
+  if (no_size) return std::nullopt;
+  try {
+    OnnxModel model;
+    proto::FileDecoder(path, limits, proto::Syntax::proto2)
+        .read_message(size, proto::schema_of<OnnxModel>(), &model);
+    check_complete(model);
+    return model;
+  } catch (const FileError&) {
+    return std::nullopt;
+  }
+}
+
+WEFT_SHARED OnnxModel read_without_external_data(const std::filesystem::path& path, const Limits& limits) {
+  if (std::optional<OnnxModel> model = read_in_parts(path, limits)) return std::move(*model);
+  const std::string bytes = read_file(path);  // all of it tells best what is wrong
+  return naming_file(path, [&] { return parse_onnx(bytes, limits); });
+}
+
+WEFT_SHARED void read_external_data(OnnxModel& model, const std::filesystem::path& path,
+                                    const Limits& limits) {
+  naming_file(path, [&] { ExternalDataReader(path, limits).read_into(model); });
+}
+
+/// Whether the weights leave too little of protobuf's 2 GiB for the rest.
+WEFT_SHARED inline bool needs_external_data(const OnnxModel& model) {
+  std::uint64_t total = 0;
+  for_each_tensor(model, [&](const OnnxTensor& tensor) { total += declared_bytes(tensor).value_or(0); });
+  return total > proto::max_message_bytes - (std::uint64_t{64} << 20);
+}
+
+}  // namespace detail::onnx
+
+WEFT_SHARED OnnxModel parse_onnx(std::string_view bytes, const Limits& limits) {
+  if (bytes.empty()) detail::fail<FileError>("offset 0: there are no bytes");
+  try {
+    auto model = detail::proto::decode<OnnxModel>(bytes, limits, detail::proto::Syntax::proto2);
+    detail::onnx::check_complete(model);
+    return model;
+  } catch (const FileError&) {
+    const std::string_view other = detail::is_onnx(bytes) ? "" : detail::onnx::what_else(bytes);
+    if (other.empty()) throw;
+    detail::fail<FileError>("offset 0: not an ONNX model: this is ", other);
+  }
+}
+
+WEFT_SHARED OnnxModel read_onnx(const std::filesystem::path& path, const Limits& limits) {
+  OnnxModel model = detail::onnx::read_without_external_data(path, limits);
+  detail::onnx::read_external_data(model, path, limits);
+  return model;
+}
+
+WEFT_SHARED std::string serialize(const OnnxModel& model) { return detail::proto::encode(model); }
+
+WEFT_SHARED void write_onnx(const std::filesystem::path& path, OnnxModel model,
+                            const OnnxWriteOptions& options) {
+  namespace onnx = detail::onnx;
+  onnx::for_each_tensor(model, [](const OnnxTensor& tensor) {
+    if (!onnx::is_external(tensor)) return;
+    detail::fail<ValueError>("write_onnx: ", onnx::mention(tensor),
+                             " is in another file, which read_onnx would have read");
+  });
+  detail::AtomicFile file(path);
+  std::optional<detail::AtomicFile> data_file;
+  if (options.external_data || onnx::needs_external_data(model)) {
+    const std::string location = path.filename().string() + ".data";
+    onnx::write_external_data(model, data_file.emplace(path.parent_path() / location), location);
+  }
+  detail::proto::Encoder encoder;
+  std::size_t weight_bytes = 0;
+  onnx::for_each_tensor(model, [&](const OnnxTensor& tensor) { weight_bytes += tensor.raw_data.size(); });
+  encoder.reserve(weight_bytes);
+  encoder.write_message(detail::proto::schema_of<OnnxModel>(), &model);
+  file.write(encoder.bytes());
+  if (data_file) {
+    file.sync();
+    data_file->commit();
+  }
+  file.commit();
+}
+
+}  // namespace weft
+#endif
+
+// ---- weft/interchange/tensorflow/format/tensor_proto.hpp
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace weft {
+namespace detail {
+
+/// In DType's order.
+inline constexpr DataType data_types[] = {
+    DataType::DT_FLOAT, DataType::DT_DOUBLE, DataType::DT_INT8,    DataType::DT_INT16,  DataType::DT_INT32,
+    DataType::DT_INT64, DataType::DT_UINT8,  DataType::DT_UINT16,  DataType::DT_UINT32, DataType::DT_UINT64,
+    DataType::DT_BOOL,  DataType::DT_HALF,   DataType::DT_BFLOAT16};
+
+constexpr DataType to_data_type(DType dtype) { return data_types[static_cast<std::size_t>(dtype)]; }
+
+/// Reference types give what they refer to, and quantized types the integers that store them.
+constexpr std::optional<DType> to_dtype(DataType type) {
+  if (static_cast<int>(type) > 100) type = static_cast<DataType>(static_cast<int>(type) - 100);
+  switch (type) {
+    case DataType::DT_QINT8: return DType::int8;
+    case DataType::DT_QUINT8: return DType::uint8;
+    case DataType::DT_QINT16: return DType::int16;
+    case DataType::DT_QUINT16: return DType::uint16;
+    case DataType::DT_QINT32: return DType::int32;
+    default: break;
+  }
+  for (std::size_t i = 0; i < std::size(data_types); ++i) {
+    if (data_types[i] == type) return static_cast<DType>(i);
+  }
+  return std::nullopt;
+}
+
+WEFT_SHARED inline TensorShapeProto to_shape_proto(const Shape& shape) {
+  TensorShapeProto proto;
+  for (const Index extent : shape) proto.dim.push_back({.size = extent});
+  return proto;
+}
+
+/// Nothing if the rank is unknown or above `max_rank`. An unknown extent is `dynamic`.
+inline std::optional<Shape> to_shape(const TensorShapeProto& proto) {
+  if (proto.unknown_rank || proto.dim.size() > std::size_t{max_rank}) return std::nullopt;
+  Shape shape;
+  for (const auto& dim : proto.dim) shape.push_back(dim.size < 0 ? Index{dynamic} : dim.size);
+  return shape;
+}
+
+/// Stores the low bytes of each value. The last value repeats to the end, and surplus ones are dropped.
+template <class T>
+void fill_from_list(Tensor& tensor, const std::vector<T>& values) {
+  if (values.empty()) return;
+  const std::size_t width = size_of(tensor.dtype());
+  const auto count = static_cast<std::size_t>(tensor.size());
+  std::byte* elements = tensor.bytes().data();
+  for (std::size_t i = 0; i < count; ++i) {
+    std::memcpy(elements + i * width, &values[(std::min)(i, values.size() - 1)], width);
+  }
+}
+
+WEFT_SHARED inline void fill_from_lists(Tensor& tensor, const TensorProto& proto) {
+  switch (tensor.dtype()) {
+    case DType::float32: return fill_from_list(tensor, proto.float_val);
+    case DType::float64: return fill_from_list(tensor, proto.double_val);
+    case DType::int64: return fill_from_list(tensor, proto.int64_val);
+    case DType::uint32: return fill_from_list(tensor, proto.uint32_val);
+    case DType::uint64: return fill_from_list(tensor, proto.uint64_val);
+    case DType::boolean: return fill_from_list(tensor, proto.bool_val);
+    case DType::float16:
+    case DType::bfloat16: return fill_from_list(tensor, proto.half_val);
+    default: return fill_from_list(tensor, proto.int_val);
+  }
+}
+
+}  // namespace detail
+
+/// The elements of a numeric or boolean TensorProto. Quantized types give their stored integers.
+WEFT_SHARED inline Tensor to_tensor(const TensorProto& proto, const Limits& limits = {}) {
+  const auto dtype = detail::to_dtype(proto.dtype);
+  if (!dtype)
+    detail::fail<TypeError>("to_tensor: a Tensor cannot hold ", detail::data_type_name(proto.dtype));
+  const auto shape = detail::to_shape(proto.tensor_shape);
+  if (!shape || !detail::is_known(*shape)) {
+    detail::fail<ShapeError>("to_tensor: the shape must be fully known, with at most ", max_rank, " axes");
+  }
+  const std::uint64_t size = detail::byte_count(*dtype, *shape);
+  const std::string& content = proto.tensor_content;
+  if (content.empty() && size > limits.max_tensor_bytes) {
+    detail::fail<FileError>("to_tensor: ", *dtype, " of shape ", *shape, " takes ", size,
+                            " bytes, more than the ", limits.max_tensor_bytes,
+                            " allowed (Limits::max_tensor_bytes)");
+  }
+  if (!content.empty() && content.size() != size) {
+    detail::fail<FileError>("to_tensor: ", *dtype, " of shape ", *shape, " takes ", size,
+                            " bytes, but tensor_content has ", content.size());
+  }
+  Tensor tensor(*dtype, *shape);
+  if (content.empty()) {
+    detail::fill_from_lists(tensor, proto);
+  } else {
+    std::memcpy(tensor.bytes().data(), content.data(), content.size());
+  }
+  detail::normalize_booleans(tensor);
+  return tensor;
+}
+
+WEFT_SHARED inline TensorProto to_tensor_proto(const Tensor& tensor) {
+  if (!tensor.defined()) detail::fail<ValueError>("to_tensor_proto: the tensor is undefined");
+  TensorProto proto{.dtype = detail::to_data_type(tensor.dtype()),
+                    .tensor_shape = detail::to_shape_proto(tensor.shape()),
+                    .tensor_content = std::string(detail::bytes_of(tensor))};
+  proto.tensor_shape.unknown_fields.message_was_read = true;  // TensorFlow spells out a scalar's shape
+  return proto;
+}
+
+}  // namespace weft
+
+// ONNX's types, tensors and attributes as a NodeDef holds them, for viewers.
+namespace weft::detail::onnx {
+
+inline TensorShapeProto pictured_shape(const std::vector<std::int64_t>& dims) {
+  TensorShapeProto shape;
+  for (const std::int64_t extent : dims) shape.dim.push_back({extent});
+  return shape;
+}
+
+inline DataType pictured_type(OnnxDataType type) {
+  if (const auto dtype = to_dtype(type)) return to_data_type(*dtype);
+  return type == OnnxDataType::string ? DataType::DT_STRING : DataType::DT_INVALID;
+}
+
+/// With its elements only if they are few.
+WEFT_SHARED inline AttrValue pictured_tensor(const OnnxTensor& tensor) {
+  constexpr std::uint64_t most_bytes = 128;
+  try {
+    if (declared_bytes(tensor).value_or(most_bytes + 1) <= most_bytes)
+      return {.tensor = to_tensor_proto(to_tensor(tensor))};
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a broken tensor is drawn by its shape
+  }
+  return {.tensor = TensorProto{pictured_type(tensor.data_type), pictured_shape(tensor.dims)}};
+}
+
+WEFT_SHARED inline AttrValue pictured_attribute(const OnnxAttribute& attribute) {
+  if (!attribute.ref_attr_name.empty()) return {.s = '@' + attribute.ref_attr_name};
+  if (attribute.s) return {.s = attribute.s};
+  if (attribute.f) return {.f = attribute.f};
+  if (attribute.i) return {.i = attribute.i};
+  if (attribute.t) return pictured_tensor(*attribute.t);
+  return {.list = ListValue{.s = attribute.strings, .i = attribute.ints, .f = attribute.floats}};
+}
+
+}  // namespace weft::detail::onnx
+
+// An ONNX model as NodeDefs, for viewers. ONNX names its edges and a GraphDef its nodes, so each value's name
+// is looked up. A subgraph's nodes lie among the others, in a scope below the node that holds it: the nodes
+// of `if/then_branch/` read outer values directly, and `if` reads what they return.
+namespace weft {
+namespace detail::onnx {
+
+/// Draws one graph or function, with its subgraphs.
+class NodeDefMaker {
+ public:
+  explicit NodeDefMaker(std::vector<NodeDef>& defs) : defs_(defs) {}
+
+  WEFT_SHARED void add_main(const OnnxGraph& graph) {
+    Level level;
+    std::vector<std::string> results;
+    for (const OnnxValueInfo& input : graph.input) declare(level, input.name, claim(level, input.name));
+    for (const OnnxValueInfo& output : graph.output) results.push_back(claim(level, output.name));
+    const std::vector<std::string> returned = add_graph(graph, level, {});
+    for (std::size_t at = 0; at < results.size(); ++at)
+      state_type(add({results[at], "Identity", {returned[at]}}), level, graph.output[at].name);
+  }
+
+  WEFT_SHARED void add_function(const OnnxFunction& function, FunctionDef& def) {
+    Level level;
+    for (const std::string& name : function.input)
+      def.signature.input_arg.push_back({declare(level, name, claim(level, name))});
+    add_nodes(function.node, level);
+    for (const std::string& name : function.output) {
+      def.signature.output_arg.push_back({text("output_", def.ret.size())});
+      def.ret[def.signature.output_arg.back().name] = source_of(level, name);
+    }
+  }
+
+ private:
+  struct Named {
+    std::string source{};  // as a NodeDef's input
+    DataType type = DataType::DT_INVALID;
+    TensorShapeProto shape{.unknown_rank = true};
+  };
+
+  /// The values of one graph.
+  struct Level {
+    Level* outer = nullptr;
+    std::string scope{};
+    std::string_view repeated{};  // the scope of the node that holds it, with which names often start
+    std::map<std::string_view, Named> values{};
+  };
+
+  /// What the input of a subgraph stands for.
+  struct Argument {
+    std::string op;
+    std::vector<std::string> inputs{};
+    std::size_t next = ~std::size_t{0};  // of a state: which output hands it on
+  };
+
+  NodeDef& add(NodeDef def) { return defs_.emplace_back(std::move(def)); }
+
+  std::string claim(const Level& level, std::string_view name) {
+    constexpr std::size_t longest = 300;
+    if (name.starts_with(level.repeated)) name.remove_prefix(level.repeated.size());
+    return names_.claim(level.scope + legal_node_name(name.substr(0, longest)));
+  }
+
+  static const std::string& declare(Level& level, std::string_view value, std::string source) {
+    return level.values[value].source = std::move(source);
+  }
+
+  static Named* find(Level& level, std::string_view value) {
+    for (Level* each = &level; each != nullptr; each = each->outer) {
+      const auto found = each->values.find(value);
+      if (found != each->values.end() && !found->second.source.empty()) return &found->second;
+    }
+    return nullptr;
+  }
+
+  /// A value that nothing gives gets a name that no node has.
+  std::string source_of(Level& level, std::string_view value) {
+    const Named* found = find(level, value);
+    return found != nullptr ? found->source : declare(level, value, claim(level, value));
+  }
+
+  WEFT_SHARED static void note_types(Level& level, const std::vector<OnnxValueInfo>& infos) {
+    for (const OnnxValueInfo& info : infos) {
+      if (!info.type.tensor_type) continue;
+      Named& value = level.values[info.name];
+      value.type = pictured_type(info.type.tensor_type->elem_type);
+      if (!info.type.tensor_type->shape) continue;
+      value.shape = {};
+      for (const OnnxShape::Dim& dim : info.type.tensor_type->shape->dim)
+        value.shape.dim.push_back({(std::max)(dim.dim_value.value_or(dynamic), Index{dynamic})});
+    }
+  }
+
+  /// Of the next output of a node.
+  WEFT_SHARED static void state_type(NodeDef& def, Level& level, std::string_view name) {
+    const Named* found = find(level, name);
+    const Named value = found != nullptr ? *found : Named{};
+    const auto list = [&](const char* key) -> ListValue& {
+      auto& held = def.attr[key].list;
+      return held ? *held : held.emplace();
+    };
+    list("_output_shapes").shape.push_back(value.shape);
+    list("_output_types").type.push_back(value.type);
+  }
+
+  WEFT_SHARED void add_constant(Level& level, std::string_view value, std::string name, AttrValue elements) {
+    const TensorProto& tensor = *elements.tensor;
+    level.values[value] = {name, tensor.dtype, tensor.tensor_shape};
+    NodeDef& def = add({std::move(name), "Const"});
+    def.attr["dtype"].type = tensor.dtype;
+    state_type(def, level, value);
+    if (tensor.tensor_content.empty()) {
+      def.attr["_too_large_attrs"].list.emplace().s = {"value"};
+    } else {
+      def.attr["value"] = std::move(elements);
+    }
+  }
+
+  /// Returns the sources of the graph's outputs.
+  WEFT_SHARED std::vector<std::string> add_graph(const OnnxGraph& graph, Level& level,
+                                                 const std::vector<Argument>& arguments) {
+    for (const auto* infos : {&graph.input, &graph.output, &graph.value_info}) note_types(level, *infos);
+    const auto name_for = [&](const std::string& value) {
+      return level.values[value].source.empty() ? claim(level, value) : level.values[value].source;
+    };
+    std::map<std::string_view, AttrValue> weights;
+    for (const OnnxTensor& tensor : graph.initializer) weights[tensor.name] = pictured_tensor(tensor);
+    for (const OnnxSparseTensor& sparse : graph.sparse_initializer) {
+      weights[sparse.values.name].tensor =
+          TensorProto{pictured_type(sparse.values.data_type), pictured_shape(sparse.dims)};
+    }
+    std::map<std::size_t, std::size_t> next_values;  // by a state's position among the NodeDefs
+    for (std::size_t at = 0; at < graph.input.size(); ++at) {
+      const std::string& value = graph.input[at].name;
+      if (weights.contains(value)) continue;
+      const Argument argument = at < arguments.size() ? arguments[at] : Argument{"Placeholder"};
+      if (argument.next < graph.output.size()) next_values[defs_.size()] = argument.next;
+      state_type(add({declare(level, value, name_for(value)), argument.op, argument.inputs}), level, value);
+    }
+    for (auto& [value, elements] : weights)
+      add_constant(level, value, name_for(std::string(value)), std::move(elements));
+    add_nodes(graph.node, level);
+    std::vector<std::string> returned;
+    for (const OnnxValueInfo& output : graph.output) returned.push_back(source_of(level, output.name));
+    for (const auto& [state, output] : next_values) {
+      defs_[state].input.push_back(returned[output]);
+      defs_[state].attr["_next_turn"].b = true;
+    }
+    return returned;
+  }
+
+  WEFT_SHARED void add_nodes(const std::vector<OnnxNode>& nodes, Level& level) {
+    std::vector<std::string> names;
+    for (const OnnxNode& node : nodes) {
+      const std::string& fallback = is_constant_node(node) ? node.output[0] : node.op_type;
+      const std::string& name = names.emplace_back(claim(level, node.name.empty() ? fallback : node.name));
+      for (std::size_t at = 0; at < node.output.size(); ++at)
+        declare(level, node.output[at], at == 0 ? name : text(name, ':', at));
+    }
+    for (std::size_t at = 0; at < nodes.size(); ++at) add_node(nodes[at], std::move(names[at]), level);
+  }
+
+  WEFT_SHARED void add_node(const OnnxNode& node, std::string name, Level& level) {
+    if (const std::optional<OnnxTensor> spelled = spelled_constant(node); spelled || constant_in(node)) {
+      return add_constant(level, node.output[0], std::move(name),
+                          pictured_tensor(spelled ? *spelled : *constant_in(node)));
+    }
+    NodeDef def{std::move(name), callee_name(node)};
+    std::vector<std::string> operands;  // with an empty one for each that is left out
+    for (const std::string& input : node.input)
+      operands.push_back(input.empty() ? "" : source_of(level, input));
+    for (const OnnxAttribute& attribute : node.attribute) {
+      if (!attribute.g && attribute.graphs.empty()) def.attr[attribute.name] = pictured_attribute(attribute);
+    }
+    const std::vector<Argument> arguments = arguments_of(node, operands);
+    def.input = std::move(operands);
+    for_each_subgraph(node, [&](const OnnxAttribute& attribute, const OnnxGraph& graph) {
+      constexpr std::size_t longest = 50;
+      Level inner{&level, def.name + '/', std::string_view(node.name).substr(0, node.name.rfind('/') + 1)};
+      if (arguments.empty()) inner.scope += legal_node_name(attribute.name.substr(0, longest)) + '/';
+      for (std::string& source : add_graph(graph, inner, arguments)) def.input.push_back(std::move(source));
+    });
+    std::erase(def.input, "");
+    if (!arguments.empty()) def.attr["_is_loop"].b = true;
+    if (!node.output.empty()) def.attr["output"].s = node.output[0];
+    pass_on_type(node, level);
+    for (const std::string& output : node.output) state_type(def, level, output);
+    add(std::move(def));
+  }
+
+  /// For a loop. The operands that its body takes over are made empty.
+  WEFT_SHARED static std::vector<Argument> arguments_of(const OnnxNode& node,
+                                                        std::vector<std::string>& operands) {
+    std::vector<Argument> arguments;
+    const auto take = [&](const char* op, std::size_t operand, std::size_t next) {
+      arguments.push_back({op, {std::exchange(operands[operand], {})}, next});
+      std::erase(arguments.back().inputs, "");
+    };
+    if (full_op_name(node) == "Loop" && operands.size() >= 2) {
+      arguments.push_back({"TurnNumber"});
+      for (std::size_t at = 1; at < operands.size(); ++at) take("LoopState", at, at - 1);
+    }
+    if (const OnnxAttribute* items = find_attribute(node, "num_scan_inputs"); items != nullptr) {
+      for (std::size_t at = 0; at < operands.size(); ++at) {
+        const bool is_state = std::cmp_greater(operands.size() - at, items->i.value_or(0));
+        take(is_state ? "LoopState" : "LoopItem", at, is_state ? at : Argument{}.next);
+      }
+    }
+    return arguments;
+  }
+
+  /// A picture leaves out what only works out shapes, which it knows by the type. Few files state that.
+  WEFT_SHARED static void pass_on_type(const OnnxNode& node, Level& level) {
+    if (node.output.empty() || node.input.empty()) return;
+    DataType& type = level.values[node.output[0]].type;
+    if (type != DataType::DT_INVALID) return;
+    const Named* first = find(level, node.input[0]);
+    const OnnxAttribute* to = find_attribute(node, "to");
+    if (is_one_of(node.op_type, "Shape Size")) type = DataType::DT_INT64;
+    if (node.op_type == "Cast" && to != nullptr && to->i)
+      type = pictured_type(static_cast<OnnxDataType>(static_cast<std::uint8_t>(*to->i)));
+    if (first != nullptr &&
+        is_one_of(node.op_type, "Gather Slice Squeeze Unsqueeze Concat Reshape Add Sub Mul Div"))
+      type = first->type;
+  }
+
+  std::vector<NodeDef>& defs_;
+  UniqueNodeNames names_;
+};
+
+}  // namespace detail::onnx
+
+WEFT_SHARED GraphDef to_graph_def(const OnnxModel& model) {
+  GraphDef graph{.versions = {.producer = 100}};
+  detail::onnx::NodeDefMaker(graph.node).add_main(model.graph);
+  for (const OnnxFunction& function : model.functions) {
+    FunctionDef& def = graph.library.function.emplace_back();
+    def.signature.name = detail::onnx::callee_name(function);
+    detail::onnx::NodeDefMaker(def.node_def).add_function(function, def);
+  }
+  return graph;
+}
+
+}  // namespace weft
+#endif
+
 // ---- weft/explain/report.hpp
 
 #include <ostream>
@@ -5077,38 +9120,6 @@ struct std::tuple_element<I, weft::Expression<Node>> {
 #include <algorithm>
 #include <cstdint>
 
-// ---- weft/core/limits.hpp
-
-#include <cstdint>
-
-namespace weft {
-
-/// What a file may ask of a reader, of an import and of a run. All else that they allocate is proportional to
-/// the file's size.
-struct Limits {
-  /// Protobuf messages within messages, MXNet subgraphs within subgraphs, and loops and calls within each
-  /// other. A graph's depth is not limited.
-  int max_nesting = 100;
-
-  /// The size of a tensor that a file declares without spelling out its elements, or that comes from a
-  /// source of unknown length, such as a pipe.
-  std::uint64_t max_tensor_bytes = std::uint64_t{1} << 30;
-
-  /// The tensors that an import, or a run of imported nodes, holds beside weights and feeds. A tensor that is
-  /// computed but never stored must fit too, by itself. Left at this value, it grows for a run to 256 bytes
-  /// for each element that is fed, since a large batch needs large activations. Any other value is exact.
-  std::uint64_t max_total_bytes = std::uint64_t{4} << 30;
-
-  /// The nodes that an import, or a run of imported nodes, goes through or makes, with every call inlined and
-  /// every loop unrolled.
-  std::uint64_t max_nodes = 4'000'000;
-
-  /// In one run of an imported loop, with the loops inside it.
-  std::int64_t max_iterations = 50'000;
-};
-
-}  // namespace weft
-
 namespace weft::detail {
 
 /// The limits of a run that is fed so many elements.
@@ -5196,48 +9207,6 @@ class Budget {
 #include <string>
 #include <string_view>
 #include <vector>
-
-// ---- weft/core/text.hpp
-
-#include <string>
-#include <string_view>
-
-// Classes of characters that ignore the locale, and splitting and joining.
-namespace weft::detail {
-
-constexpr bool is_ascii_digit(char c) { return c >= '0' && c <= '9'; }
-constexpr bool is_ascii_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
-constexpr bool is_ascii_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-
-constexpr std::string_view trimmed(std::string_view text) {
-  while (!text.empty() && is_ascii_space(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_ascii_space(text.back())) text.remove_suffix(1);
-  return text;
-}
-
-/// Removes from `text` what precedes the first `separator`, or all of it, and returns that.
-constexpr std::string_view take_until(std::string_view& text, std::string_view separator) {
-  const std::string_view first = text.substr(0, text.find(separator));
-  text.remove_prefix(first.size() == text.size() ? first.size() : first.size() + separator.size());
-  return first;
-}
-
-/// What `spell` makes of each item, with `separator` between them.
-std::string joined_text(const auto& items, std::string_view separator, auto spell) {
-  std::string out;
-  for (const auto& item : items) (out += out.empty() ? std::string_view() : separator) += spell(item);
-  return out;
-}
-
-/// Whether `word` is in a list of words that single spaces separate.
-constexpr bool is_one_of(std::string_view word, std::string_view words) {
-  while (!words.empty()) {
-    if (take_until(words, " ") == word) return true;
-  }
-  return false;
-}
-
-}  // namespace weft::detail
 
 namespace weft {
 
@@ -14033,6 +18002,7 @@ struct GraphOp {
   GradientRule<GraphBuilder> gradient = nullptr;
   /// Spells the attributes, and may refuse the node or change its shape.
   void (*describe)(const Index* attributes, KnownShapes in, Node& node) = nullptr;
+  bool is_checked_by_describe = false;  // and not only spelled
   Index (*flops)(const Index* attributes, Shapes in, const Shape& result) = nullptr;
   Shape (*scratch_shape)(const Index* attributes, Shapes in) = nullptr;
 };
@@ -14052,6 +18022,8 @@ inline constexpr GraphOp graph_op_of = [] {
   GraphOp op{&op_info<Op>, Op::result_type};
   if constexpr (compiles_gradients) op.gradient = apply_gradient_rule<Op, float, GraphBuilder>;
   if constexpr (!std::is_same_v<A, NoAttributes>) op.describe = describe_node<Op>;
+  op.is_checked_by_describe =
+      requires(A given) { Op::refuse(given); } || requires(A given) { Op::declared_shape(given); };
   if constexpr (Op::kind != Kind::elementwise) {
     op.flops = [](const Index* words, Shapes in, const Shape& result) {
       return Op::flops(decode<A>(words), in, result);
@@ -14104,6 +18076,10 @@ namespace weft::detail {
 /// The names of one graph's nodes and scopes. Automatic ones count from 0 within their scope.
 class NodeNames {
  public:
+  /// For a graph whose nodes get their names from elsewhere: `next` then gives only the kind, and none is
+  /// bound.
+  bool is_idle = false;
+
   /// The node of that name, or -1. As in TensorFlow, `name:0` is `name`.
   WEFT_SHARED int find(std::string_view name) const;
 
@@ -14158,6 +18134,7 @@ WEFT_SHARED int NodeNames::find(std::string_view name) const {
 }
 
 WEFT_SHARED void NodeNames::bind(const std::string& name, int node) {
+  if (is_idle) return;
   if (name.empty()) fail<ValueError>("a node's name must not be empty");
   if (!nodes_.try_emplace(name, node).second)
     fail<ValueError>("the graph already has a node named \"", name, '"');
@@ -14171,6 +18148,7 @@ WEFT_SHARED std::string NodeNames::scoped(std::string_view name) {
 
 WEFT_SHARED std::string NodeNames::next(std::string_view kind) {
   std::string stem(kind);
+  if (is_idle) return stem;
   for (char& letter : stem) {
     if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
   }
@@ -14223,6 +18201,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   std::string_view composite;                                 // of the nodes that are being added
   bool (*keeps_whole)(std::string_view composite) = nullptr;  // null for none
   std::shared_ptr<Budget> budget;                             // in a graph that imported nodes expand into
+  bool spells_attributes = true;                              // which only people and exporters read
   mutable std::recursive_mutex mutex;  // held while nodes change, and by whoever reads from another thread
   std::function<void(const std::optional<Shape>&)>
       on_shape_read;  // sees what `Value::shape` is about to give
@@ -14395,6 +18374,126 @@ WEFT_SHARED std::shared_ptr<GraphBuilder> make_users_graph();
 
 #include <algorithm>
 
+// ---- weft/core/seal.hpp
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+// ---- weft/core/pages.hpp
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+// Advice to the system about large blocks of memory. Only Linux gets any.
+namespace weft::detail {
+
+#ifdef __linux__
+inline constexpr bool can_release_pages = true;
+#else
+inline constexpr bool can_release_pages = false;
+#endif
+
+/// Gives back the memory of a range's whole pages. Their addresses stay valid, and their contents are lost.
+inline void release_pages([[maybe_unused]] std::byte* first, [[maybe_unused]] Index bytes) {
+#ifdef __linux__
+  // Each size that pages may have, since a wrong one is refused.
+  for (const Index page : {Index{4} << 10, Index{64} << 10}) {
+    const Index skipped = -address_of(first) & (page - 1), whole = (bytes - skipped) / page * page;
+    if (whole <= 0 || madvise(first + skipped, static_cast<std::size_t>(whole), MADV_DONTNEED) == 0) return;
+  }
+#endif
+}
+
+/// For memory that is written once and then read from end to end, again and again. Small pages would end the
+/// processor's prefetching, and miss in its table of addresses, every 4 kB.
+inline AlignedBytes allocate_in_huge_pages(Index bytes) {
+  AlignedBytes block = allocate_aligned(static_cast<std::size_t>(bytes));
+#ifdef MADV_HUGEPAGE
+  constexpr Index page = Index{2} << 20;
+  const Index skipped = -address_of(block.get()) & (page - 1);
+  if (const Index whole = (bytes - skipped) / page * page; whole > 0)
+    madvise(block.get() + skipped, static_cast<std::size_t>(whole), MADV_HUGEPAGE);
+#endif
+  return block;
+}
+
+}  // namespace weft::detail
+
+// A back end may copy constant weights into an order of its own, and then never read the original. If that
+// is *sealed*, its memory can go back to the system, and the copy *stands in* for it. Whoever asks the tensor
+// for its elements breaks the seal: they are restored, in the same place, and stay there for good. So nobody
+// can hold a pointer to elements that are gone.
+namespace weft::detail {
+
+class Seal final : public Mirror {
+ public:
+  /// Tells one kind of copy from another.
+  using Key = std::vector<Index>;
+
+  struct Copy {
+    std::shared_ptr<std::byte> bytes;
+    std::function<void()> restore;  ///< Writes the original's elements. Empty if that cannot be done.
+  };
+
+  /// For a tensor to whose elements nobody holds a pointer.
+  static void put_on(const Tensor& tensor) {
+    if (is_worth_sealing(tensor)) seal_of(tensor).get_or_make<Seal>();
+  }
+
+  static Seal* of(const Tensor& tensor) { return static_cast<Seal*>(seal_of(tensor).get()); }
+
+  static bool is_large(const Tensor& tensor) { return bytes_in(tensor) >= Index{1} << 16; }
+
+  /// Null unless such a copy stands in.
+  std::shared_ptr<std::byte> find(const Key& key) {
+    const std::lock_guard lock(mutex_);
+    return key == key_ ? stand_in_.bytes : nullptr;
+  }
+
+  /// The copy that stands in, if it is of this kind, or else a new one. `make` finds the elements in place.
+  std::shared_ptr<std::byte> copy(const Tensor& tensor, const Key& key, const std::function<Copy()>& make) {
+    const std::lock_guard lock(mutex_);
+    if (stand_in_.bytes && key == key_) return stand_in_.bytes;
+    if (stand_in_.bytes) break_open();
+    Copy made = make();
+    if (is_broken_ || !made.restore) return made.bytes;
+    key_ = key;
+    stand_in_ = std::move(made);
+    release_pages(place_of_elements(tensor), bytes_in(tensor));
+    return stand_in_.bytes;
+  }
+
+  void yield_to_host(std::byte* /*elements*/, bool /*may_change*/) override {
+    if (is_broken_.load(std::memory_order_acquire)) return;
+    const std::lock_guard lock(mutex_);
+    break_open();
+  }
+
+ private:
+  static Index bytes_in(const Tensor& tensor) {
+    return tensor.size() * static_cast<Index>(size_of(tensor.dtype()));
+  }
+  static bool is_worth_sealing(const Tensor& tensor) { return can_release_pages && is_large(tensor); }
+
+  void break_open() {
+    if (stand_in_.restore) stand_in_.restore();
+    stand_in_ = {};
+    is_broken_.store(true, std::memory_order_release);
+  }
+
+  std::mutex mutex_;
+  std::atomic<bool> is_broken_ = false;
+  Key key_;
+  Copy stand_in_;
+};
+
+}  // namespace weft::detail
+
 namespace weft::detail {
 
 [[noreturn]] inline void fail_two_arrays(std::string_view name) {
@@ -14434,6 +18533,7 @@ WEFT_SHARED int GraphBuilder::input(std::string name, DType dtype, const std::op
 WEFT_SHARED int GraphBuilder::frozen_input(std::string name, Tensor value) {
   const auto shared = std::make_shared<Tensor>(std::move(value));
   NodeRecord node{{std::move(name), constant_info.name, shared->dtype(), shared->shape()}, &input_info};
+  Seal::put_on(*shared);
   node.value = shared;
   node.frozen = true;
   return add(std::move(node));
@@ -14608,7 +18708,7 @@ WEFT_SHARED int GraphBuilder::append(const GraphOp& op, DType dtype, AttributeRe
 WEFT_SHARED void GraphBuilder::describe(NodeRecord& node) const {
   const GraphOp& op = *node.rules;
   const Index* attributes = words.begin() + node.words.words.first;
-  if (op.describe != nullptr) {
+  if (op.describe != nullptr && (spells_attributes || op.is_checked_by_describe)) {
     std::vector<std::optional<Shape>> shapes;
     for (const int operand : node.inputs) shapes.push_back((*this)[operand].shape);
     op.describe(node.words.words.count == 0 ? nullptr : attributes, shapes, node);
@@ -14989,484 +19089,6 @@ Graph reflect(const Model& model) {
 
 }  // namespace weft
 
-// ---- weft/interchange/mxnet/format/symbol.hpp
-
-#include <algorithm>
-#include <cstddef>
-#include <iterator>
-#include <map>
-#include <string>
-#include <vector>
-
-// ---- weft/io/strings.hpp
-
-#include <charconv>
-#include <cstddef>
-#include <optional>
-#include <string>
-#include <string_view>
-
-// Text in files: UTF-8, numbers, and quoting for messages.
-namespace weft::detail {
-
-constexpr std::string_view without_byte_order_mark(std::string_view text) {
-  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
-}
-
-struct CodePoint {
-  char32_t value = 0;
-  std::size_t size = 0;  ///< in bytes; 0 if they are not UTF-8
-};
-
-/// The first character of `text`, which is not empty.
-constexpr CodePoint first_code_point(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const std::size_t size = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < size) return {};
-  char32_t value = lead & (0x7FU >> size);
-  for (std::size_t i = 1; i < size; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xC0) != 0x80) return {};
-    value = value << 6 | (next & 0x3FU);
-  }
-  const bool overlong = value < (size == 4 ? 0x10000U : size == 3 ? 0x800U : 0x80U);
-  if (overlong || value > 0x10FFFF || (value >= 0xD800 && value < 0xE000)) return {};
-  return {value, size};
-}
-
-inline void append_hex(std::string& out, char32_t value, int digits) {
-  while (digits-- > 0) out += "0123456789abcdef"[(value >> (4 * digits)) & 15];
-}
-
-inline void append_utf8(std::string& out, char32_t value) {
-  const int trailing = value < 0x80 ? 0 : value < 0x800 ? 1 : value < 0x10000 ? 2 : 3;
-  out += static_cast<char>((trailing == 0 ? 0U : 0xFF80U >> trailing) | value >> (6 * trailing));
-  for (int i = trailing - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((value >> (6 * i)) & 0x3F));
-}
-
-/// Appends a string literal of printable ASCII, which protobuf's text format and C++ read alike.
-inline void append_string_literal(std::string& out, std::string_view bytes) {
-  out += '"';
-  for (const char c : bytes) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (c == '"' || c == '\\') {
-      out += {'\\', c};
-    } else if (c == '\n') {
-      out += "\\n";
-    } else if (byte >= 0x20 && byte < 0x7F) {
-      out += c;
-    } else {
-      out += '\\';
-      for (const int shift : {6, 3, 0}) out += static_cast<char>('0' + ((byte >> shift) & 7));
-    }
-  }
-  out += '"';
-}
-
-/// The number that is all of `text`, if it is one that fits.
-template <class T>
-std::optional<T> parse_number(std::string_view text) {
-  T number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc{} && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
-
-/// `text` for a terminal or a picture: control characters and bytes that are not UTF-8 become `\xNN`.
-inline std::string printable(std::string_view text) {
-  std::string out;
-  while (!text.empty()) {
-    const auto [value, size] = first_code_point(text);
-    const bool shown = size > 0 && value >= 0x20 && (value < 0x7F || value >= 0xA0) && (value | 1) != 0xFFFF;
-    if (shown) {
-      out += text.substr(0, size);
-    } else {
-      out += "\\x";
-      append_hex(out, static_cast<unsigned char>(text[0]), 2);
-    }
-    text.remove_prefix(shown ? size : 1);
-  }
-  return out;
-}
-
-/// Text from a file, as an error message shows it.
-inline std::string excerpt(std::string_view text) {
-  constexpr std::size_t longest = 120;
-  return '\'' + printable(text.substr(0, longest)) + (text.size() > longest ? "...'" : "'");
-}
-
-}  // namespace weft::detail
-
-namespace weft {
-
-/// An MXNet symbol. A node is known by its index, since names may repeat, and reads only earlier nodes.
-struct Symbol {
-  struct Edge {
-    std::size_t node{};
-    int output{};
-    int version{};  ///< counts writes to a variable: 1 for BatchNorm's moving statistics
-
-    bool operator==(const Edge&) const = default;
-  };
-
-  struct Node {
-    std::string op{};  ///< "null" for a variable
-    std::string name{};
-    std::map<std::string, std::string> attrs{};
-    std::vector<Edge> inputs{};
-    std::vector<std::size_t> control_deps{};
-    std::vector<Symbol> subgraphs{};
-    int outputs{};  ///< hidden ones included; 0 leaves the count to the op's name and the edges
-
-    bool operator==(const Node&) const = default;
-  };
-
-  std::vector<Node> nodes{};
-  std::vector<Edge> heads{};
-  int mxnet_version = 10901;                   ///< major * 10000 + minor * 100 + patch
-  std::map<std::string, std::string> attrs{};  ///< the graph's other attributes, as JSON: `["int",1]`
-
-  bool operator==(const Symbol&) const = default;
-};
-
-namespace detail {
-
-/// In the order of MXNet's codes.
-inline constexpr DType mxnet_types[] = {DType::float32, DType::float64, DType::float16, DType::uint8,
-                                        DType::int32,   DType::int8,    DType::int64,   DType::boolean,
-                                        DType::int16,   DType::uint16,  DType::uint32,  DType::uint64,
-                                        DType::bfloat16};
-
-constexpr int mxnet_type_code(DType dtype) {
-  return static_cast<int>(std::find(std::begin(mxnet_types), std::end(mxnet_types), dtype) - mxnet_types);
-}
-
-inline bool is_variable(const Symbol::Node& node) { return node.op == "null"; }
-
-inline constexpr int max_symbol_outputs = 1 << 20;
-
-/// Throws unless every index in the symbol, its subgraphs aside, names an output that can exist.
-template <class Kind>
-void check_edges(const Symbol& symbol) {
-  const auto is_valid = [](const Symbol::Edge& edge, std::size_t before) {
-    return edge.node < before && edge.output >= 0 && edge.output < max_symbol_outputs;
-  };
-  for (std::size_t index = 0; index < symbol.nodes.size(); ++index) {
-    const Symbol::Node& node = symbol.nodes[index];
-    for (const Symbol::Edge& edge : node.inputs) {
-      if (is_valid(edge, index)) continue;
-      fail<Kind>("node ", index, " (", excerpt(node.name), "): the input [", edge.node, ", ", edge.output,
-                 "] is not an output of an earlier node");
-    }
-    for (const std::size_t other : node.control_deps) {
-      if (other < index) continue;
-      fail<Kind>("node ", index, " (", excerpt(node.name), "): the control dependency ", other,
-                 " is not an earlier node");
-    }
-  }
-  for (const Symbol::Edge& head : symbol.heads) {
-    if (is_valid(head, symbol.nodes.size())) continue;
-    fail<Kind>("the head [", head.node, ", ", head.output, "] is not an output of one of the ",
-               symbol.nodes.size(), " nodes");
-  }
-}
-
-}  // namespace detail
-}  // namespace weft
-
-// ---- weft/interchange/tensorflow/format/graph_def.hpp
-
-#include <cstdint>
-#include <map>
-#include <optional>
-#include <string>
-#include <vector>
-
-// ---- weft/interchange/tensorflow/format/data_type.hpp
-
-#include <cstdint>
-#include <string>
-#include <string_view>
-
-// ---- weft/io/protobuf/members.hpp
-
-#include <cstdint>
-#include <string>
-#include <string_view>
-#include <utility>
-
-// What the struct of a protobuf message is made of, besides standard types.
-namespace weft::detail {
-
-/// Used like `std::optional`, but holds its value on the heap: it is small, and `T` may be incomplete.
-template <class T>
-class Box {
- public:
-  using value_type = T;
-
-  Box() = default;
-  Box(T value) : value_(new T(std::move(value))) {}  // NOLINT(google-explicit-constructor): as std::optional
-  Box(const Box& other) : value_(other ? new T(*other) : nullptr) {}
-  Box(Box&& other) noexcept : value_(std::exchange(other.value_, nullptr)) {}
-  ~Box() { reset(); }
-
-  Box& operator=(Box other) noexcept {
-    std::swap(value_, other.value_);
-    return *this;
-  }
-
-  explicit operator bool() const { return value_ != nullptr; }
-  bool has_value() const { return value_ != nullptr; }
-  T& operator*() { return *value_; }
-  const T& operator*() const { return *value_; }
-  T* operator->() { return value_; }
-  const T* operator->() const { return value_; }
-
-  const T& value() const {
-    if (value_ == nullptr) fail<ValueError>("the field is not set");
-    return *value_;
-  }
-
-  T& emplace() {
-    reset();
-    value_ = new T;
-    return *value_;
-  }
-
-  void reset() {
-    if (value_ != nullptr) destroy(std::exchange(value_, nullptr));
-  }
-
-  bool operator==(const Box& other) const { return *this && other ? **this == *other : !*this && !other; }
-
- private:
-  /// Out of line, or each message's destructor would hold those of all the messages in it.
-  WEFT_NOINLINE static void destroy(T* value) { delete value; }
-
-  T* value_ = nullptr;
-};
-
-/// What a message needs besides its members to be written back as it was read.
-struct UnknownFields {
-  Box<std::string> bytes{};       ///< the encoded fields that have no member
-  bool message_was_read = false;  ///< to protobuf, an empty message is not an absent one
-
-  bool operator==(const UnknownFields& other) const { return bytes == other.bytes; }
-};
-
-/// Defines an enum, and `enumerators_of`, which gives the text between its braces.
-#define WEFT_PROTO_ENUM(Enum, ...)                \
-  enum class Enum : std::int32_t { __VA_ARGS__ }; \
-  constexpr std::string_view enumerators_of(Enum) { return #__VA_ARGS__; }
-
-struct Enumerator {
-  std::string_view name{};  ///< empty for none
-  std::int32_t number = -1;
-};
-
-/// The enumerator with a given name or number in such a text. In "A, B, C = 10, D", B is 1 and D is 11.
-template <class Key>
-Enumerator find_enumerator(std::string_view list, Key Enumerator::* key, Key wanted) {
-  for (Enumerator each; !list.empty();) {
-    std::string_view entry = take_until(list, ", ");
-    each.name = take_until(entry, " = ");
-    each.number = parse_number<std::int32_t>(entry).value_or(each.number + 1);
-    if (each.*key == wanted) return each;
-  }
-  return {};
-}
-
-}  // namespace weft::detail
-
-namespace weft {
-
-/// TensorFlow's element types. The `_REF` form of a type is its number plus 100.
-WEFT_PROTO_ENUM(DataType, DT_INVALID, DT_FLOAT, DT_DOUBLE, DT_INT32, DT_UINT8, DT_INT16, DT_INT8, DT_STRING,
-                DT_COMPLEX64, DT_INT64, DT_BOOL, DT_QINT8, DT_QUINT8, DT_QINT32, DT_BFLOAT16, DT_QINT16,
-                DT_QUINT16, DT_UINT16, DT_COMPLEX128, DT_HALF, DT_RESOURCE, DT_VARIANT, DT_UINT32, DT_UINT64,
-                DT_FLOAT8_E5M2, DT_FLOAT8_E4M3FN, DT_FLOAT8_E4M3FNUZ, DT_FLOAT8_E4M3B11FNUZ,
-                DT_FLOAT8_E5M2FNUZ, DT_INT4, DT_UINT4, DT_FLOAT_REF = 101, DT_DOUBLE_REF, DT_INT32_REF,
-                DT_UINT8_REF, DT_INT16_REF, DT_INT8_REF, DT_STRING_REF, DT_COMPLEX64_REF, DT_INT64_REF,
-                DT_BOOL_REF, DT_QINT8_REF, DT_QUINT8_REF, DT_QINT32_REF, DT_BFLOAT16_REF, DT_QINT16_REF,
-                DT_QUINT16_REF, DT_UINT16_REF, DT_COMPLEX128_REF, DT_HALF_REF, DT_RESOURCE_REF,
-                DT_VARIANT_REF, DT_UINT32_REF, DT_UINT64_REF, DT_FLOAT8_E5M2_REF, DT_FLOAT8_E4M3FN_REF,
-                DT_FLOAT8_E4M3FNUZ_REF, DT_FLOAT8_E4M3B11FNUZ_REF, DT_FLOAT8_E5M2FNUZ_REF, DT_INT4_REF,
-                DT_UINT4_REF)
-
-namespace detail {
-
-inline std::string data_type_name(DataType type) {
-  const auto number = static_cast<std::int32_t>(type);
-  const std::string_view name = find_enumerator(enumerators_of(type), &Enumerator::number, number).name;
-  return name.empty() ? text("DataType ", number) : std::string(name);
-}
-
-}  // namespace detail
-
-}  // namespace weft
-
-// TensorFlow's messages as plain structs, under TensorFlow's names. A `Box` is used like a `std::optional`.
-// Fields that have no member here, such as debug information, travel in `unknown_fields`.
-namespace weft {
-
-/// With no `dim` and a known rank, a scalar.
-struct TensorShapeProto {
-  struct Dim {
-    std::int64_t size{};  ///< -1 if unknown
-    std::string name{};
-    detail::UnknownFields unknown_fields{};
-    bool operator==(const Dim&) const = default;
-  };
-
-  std::vector<Dim> dim{};
-  bool unknown_rank{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const TensorShapeProto&) const = default;
-};
-
-/// See `to_tensor` and `to_tensor_proto`.
-struct TensorProto {
-  DataType dtype{};
-  TensorShapeProto tensor_shape{};
-  std::string tensor_content{};
-  std::vector<float> float_val{};
-  std::vector<double> double_val{};
-  std::vector<std::int32_t> int_val{};
-  std::vector<std::string> string_val{};
-  std::vector<std::int64_t> int64_val{};
-  std::vector<std::uint8_t> bool_val{};
-  std::vector<std::int32_t> half_val{};
-  std::vector<std::uint32_t> uint32_val{};
-  std::vector<std::uint64_t> uint64_val{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const TensorProto&) const = default;
-};
-
-struct ListValue;
-struct NameAttrList;
-
-/// Set one member: `AttrValue{.i = 3}`.
-struct AttrValue {
-  detail::Box<ListValue> list{};
-  std::optional<std::string> s{};
-  std::optional<std::int64_t> i{};
-  std::optional<float> f{};
-  std::optional<bool> b{};
-  std::optional<DataType> type{};
-  detail::Box<TensorShapeProto> shape{};
-  detail::Box<TensorProto> tensor{};
-  detail::Box<std::string> placeholder{};
-  detail::Box<NameAttrList> func{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const AttrValue&) const = default;
-};
-
-/// A function's name, with values for its attributes.
-struct NameAttrList {
-  std::string name{};
-  std::map<std::string, AttrValue> attr{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const NameAttrList&) const = default;
-};
-
-struct ListValue {
-  std::vector<std::string> s{};
-  std::vector<std::int64_t> i{};
-  std::vector<float> f{};
-  std::vector<std::uint8_t> b{};
-  std::vector<DataType> type{};
-  std::vector<TensorShapeProto> shape{};
-  std::vector<TensorProto> tensor{};
-  std::vector<NameAttrList> func{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const ListValue&) const = default;
-};
-
-struct NodeDef {
-  std::string name{};
-  std::string op{};
-  std::vector<std::string> input{};  ///< `a` is a's first output, `a:1` its second, and `^a` a control edge
-  std::string device{};
-  std::map<std::string, AttrValue> attr{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const NodeDef&) const = default;
-};
-
-/// The signature of an op or a function.
-struct OpDef {
-  struct ArgDef {
-    std::string name{};
-    DataType type{};
-    std::string type_attr{};
-    std::string number_attr{};
-    std::string type_list_attr{};
-    detail::UnknownFields unknown_fields{};
-    bool operator==(const ArgDef&) const = default;
-  };
-
-  struct AttrDef {
-    std::string name{};
-    std::string type{};
-    AttrValue default_value{};
-    detail::UnknownFields unknown_fields{};
-    bool operator==(const AttrDef&) const = default;
-  };
-
-  std::string name{};
-  std::vector<ArgDef> input_arg{};
-  std::vector<ArgDef> output_arg{};
-  std::vector<AttrDef> attr{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const OpDef&) const = default;
-};
-
-struct FunctionDef {
-  OpDef signature{};
-  std::vector<NodeDef> node_def{};
-  std::map<std::string, std::string> ret{};
-  std::map<std::string, AttrValue> attr{};
-  std::map<std::string, std::string> control_ret{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const FunctionDef&) const = default;
-};
-
-struct FunctionDefLibrary {
-  std::vector<FunctionDef> function{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const FunctionDefLibrary&) const = default;
-};
-
-struct VersionDef {
-  std::int32_t producer{};
-  std::int32_t min_consumer{};
-  std::vector<std::int32_t> bad_consumers{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const VersionDef&) const = default;
-};
-
-namespace detail {
-
-/// The nodes that TensorFlow runs to load a model, as the meta graph or SavedModel around a graph names them.
-/// They travel with a graph that is read, but are no part of its message.
-struct LoadingOps {
-  std::string restore_op{};
-  std::string init_op{};
-  bool operator==(const LoadingOps& /*other*/) const { return true; }
-};
-
-}  // namespace detail
-
-struct GraphDef {
-  std::vector<NodeDef> node{};
-  FunctionDefLibrary library{};
-  VersionDef versions{};
-  detail::UnknownFields unknown_fields{};
-  detail::LoadingOps loading{};
-  bool operator==(const GraphDef&) const = default;
-};
-
-}  // namespace weft
-
 // Pictures for people. pictures/sketch.hpp tells how they are made.
 namespace weft {
 
@@ -15504,6 +19126,11 @@ class Drawable : public Subject {
   Drawable(const Symbol& given) : Subject{.symbol = &given} {}
   Drawable(const Explanation& given) : Subject{.passes = &given} {}
 
+  template <std::same_as<OnnxModel> Model>
+  Drawable(const Model& given) : pictured_(std::make_unique<GraphDef>(to_graph_def(given))) {
+    graph_def = pictured_.get();
+  }
+
   template <class Reflectable>
     requires requires(const Reflectable& source) { reflect(source); }
   Drawable(const Reflectable& source) : reflected_(std::make_unique<Graph>(reflect(source))) {
@@ -15512,13 +19139,14 @@ class Drawable : public Subject {
 
  private:
   std::unique_ptr<Graph> reflected_;
+  std::unique_ptr<GraphDef> pictured_;
 };
 // NOLINTEND(google-explicit-constructor)
 
 }  // namespace detail
 
-/// Draws an expression, a model, a Graph, a GraphDef or a Symbol by scope, or an Explanation by pass. The
-/// path ends in `.dot`, `.mmd`, `.svg` or `.html`. The last two need Graphviz.
+/// Draws an expression, a model, a Graph, a GraphDef, a Symbol or an OnnxModel by scope, or an Explanation by
+/// pass. The path ends in `.dot`, `.mmd`, `.svg` or `.html`. The last two need Graphviz.
 WEFT_SHARED inline void write_picture(const std::filesystem::path& path, const detail::Drawable& source,
                                       const PictureOptions& options = {}) {
   detail::write_picture_of(path, source, options);
@@ -15564,28 +19192,6 @@ WEFT_SHARED void write_trace(const std::filesystem::path& path, const Explanatio
 
 #include <cmath>
 #include <string>
-
-// ---- weft/io/json_text.hpp
-
-#include <string>
-#include <string_view>
-
-#include <nlohmann/json.hpp>
-
-namespace weft::detail {
-
-/// `text` as a JSON string. What lies beyond ASCII stays UTF-8, unless `as_ascii`. An error starts with
-/// `writer`.
-WEFT_SHARED inline std::string json_literal(std::string_view text, std::string_view writer,
-                                            bool as_ascii = false) {
-  try {
-    return nlohmann::json(text).dump(-1, ' ', as_ascii);
-  } catch (const nlohmann::json::type_error&) {
-    fail<ValueError>(writer, ": ", excerpt(text), " is not UTF-8");
-  }
-}
-
-}  // namespace weft::detail
 
 namespace weft::detail::pictures {
 
@@ -16146,6 +19752,9 @@ WEFT_SHARED inline std::string short_name(const SketchNode& source, const Sketch
   if (source.look == Look::number) return rounded(name);
   if (source.look != Look::weight) return std::string(name);
   std::string_view rest = name;
+  // PyTorch parts scopes by dots, as in `encoder.0.weight`.
+  if (const std::size_t last = name.rfind('.') + 1; last < name.size() && is_ascii_letter(name[last]))
+    rest.remove_prefix(last);
   for (std::string_view path = reader.path; !path.empty();) {
     const std::string part = std::string(take_until(path, "/")) + '_';
     const std::string_view shared(name.begin(), std::ranges::mismatch(name, part).in1);
@@ -16929,300 +20538,6 @@ edge [fontname="Helvetica", fontsize=9, fontcolor="#555555", color="#5f6b76", ar
 #include <utility>
 #include <vector>
 
-// ---- weft/draw/node_defs.hpp
-
-#include <vector>
-
-namespace weft {
-
-struct NodeDefOptions {
-  /// Gives byte for byte what MXBoard gives: double spaces in `param`, names as they come even if illegal or
-  /// repeated, and no output indices or control edges.
-  bool mxboard = false;
-};
-
-/// The picture of a symbol: one NodeDef per node, in order, with its attributes in the string `param`.
-/// A node whose name lost characters in becoming legal keeps it in `original_name`.
-WEFT_SHARED std::vector<NodeDef> to_node_defs(const Symbol& symbol, const NodeDefOptions& options = {});
-
-WEFT_SHARED GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& options = {});
-
-}  // namespace weft
-
-#ifndef WEFT_COMPILED
-
-// ---- weft/draw/node_defs_impl.hpp
-
-#include <algorithm>
-#include <cstddef>
-#include <map>
-#include <string>
-#include <string_view>
-
-// ---- weft/interchange/tensorflow/format/graph_index.hpp
-
-#include <cstddef>
-#include <map>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <unordered_map>
-#include <vector>
-
-// Ways to look into NodeDefs, shared by everything that inspects or draws them.
-namespace weft::detail {
-
-/// An entry of `NodeDef::input`, taken apart.
-struct InputName {
-  std::string_view node;
-  std::size_t output = 0;
-  bool is_control = false;
-};
-
-inline InputName split_input(std::string_view input) {
-  if (input.starts_with('^')) return {input.substr(1), 0, true};
-  const std::size_t colon = input.rfind(':');
-  if (colon == std::string_view::npos) return {input};
-  const auto output = parse_number<std::size_t>(input.substr(colon + 1));
-  return output ? InputName{input.substr(0, colon), *output} : InputName{input};
-}
-
-/// Finds nodes by name, and the first if names repeat. The nodes must outlive it.
-class NodeIndex {
- public:
-  WEFT_SHARED explicit NodeIndex(const std::vector<NodeDef>& nodes) {
-    positions_.reserve(nodes.size());
-    for (std::size_t position = 0; position < nodes.size(); ++position)
-      positions_.try_emplace(nodes[position].name, position);
-  }
-
-  WEFT_SHARED std::optional<std::size_t> find(std::string_view name) const {
-    const auto found = positions_.find(name);
-    return found == positions_.end() ? std::nullopt : std::optional(found->second);
-  }
-
- private:
-  std::unordered_map<std::string_view, std::size_t> positions_;
-};
-
-/// An attribute, or an empty value if the node lacks it.
-WEFT_SHARED inline const AttrValue& attr_of(const NodeDef& node, const std::string& key) {
-  static const AttrValue* const none = new AttrValue();  // never destroyed, so that it serves at exit too
-  const auto found = node.attr.find(key);
-  return found == node.attr.end() ? *none : found->second;
-}
-
-/// A symbol's attributes as the one string, `param`, that TensorBoard shows, such as
-/// `{ axis : 1 , keepdims : True }`.
-WEFT_SHARED inline std::string param_string(const std::map<std::string, std::string>& attrs) {
-  std::string param;
-  for (const auto& [key, value] : attrs)
-    param.append(param.empty() ? "{ " : ", ").append(key).append(" : ").append(value) += ' ';
-  return param + '}';
-}
-
-/// Calls `visit(key, value)` for each entry in the `param` string of a symbol's node, in either spacing.
-void for_each_param(const NodeDef& node, const auto& visit) {
-  const auto& param = attr_of(node, "param").s;
-  if (!param || param->size() < 2) return;
-  for (std::string_view rest = std::string_view(*param).substr(1, param->size() - 2); !rest.empty();) {
-    std::string_view entry = take_until(rest, " , ");
-    const std::string_view key = trimmed(take_until(entry, " : "));
-    visit(key, trimmed(entry));
-  }
-}
-
-/// One of those values; empty if it is not there.
-inline std::string_view param_of(const NodeDef& node, std::string_view key) {
-  std::string_view found;
-  for_each_param(node, [&](std::string_view each, std::string_view value) {
-    found = each == key && found.empty() ? value : found;
-  });
-  return found;
-}
-
-/// The numbers of `(3, 3)`, `[3,3,]`, `(3L, 3L)` or `3`; nothing if it holds anything else.
-inline std::optional<Dims> parse_tuple(std::string_view text) {
-  if (text.find_first_of("([") == 0 && text.size() >= 2) text = text.substr(1, text.size() - 2);
-  Dims numbers;
-  while (!trimmed(text).empty()) {
-    std::string_view digits = trimmed(take_until(text, ","));
-    if (digits.ends_with('L')) digits.remove_suffix(1);
-    const auto number = parse_number<Index>(digits);
-    if (!number || numbers.size() == max_rank) return std::nullopt;
-    numbers.push_back(*number);
-  }
-  return numbers;
-}
-
-/// The shape that a node states for an output, in `_output_shapes` or as a Const; null if it states none.
-inline const TensorShapeProto* stated_shape(const NodeDef& node, std::size_t output) {
-  const auto& list = attr_of(node, "_output_shapes").list;
-  if (list && output < list->shape.size() && !list->shape[output].unknown_rank) return &list->shape[output];
-  const auto& value = attr_of(node, "value").tensor;
-  return node.op == "Const" && output == 0 && value ? &value->tensor_shape : nullptr;
-}
-
-/// Whether the node stands for a value that comes from outside or is stored: it computes nothing.
-inline bool is_source_op(std::string_view op) {
-  return is_one_of(op, "null Placeholder Const Variable VariableV2 VarHandleOp");
-}
-
-}  // namespace weft::detail
-
-// ---- weft/interchange/tensorflow/format/node_names.hpp
-
-#include <algorithm>
-#include <string>
-#include <string_view>
-#include <unordered_map>
-
-// TensorFlow's rules for the names of nodes.
-namespace weft::detail {
-
-constexpr bool can_start_node_name(char c) { return is_ascii_letter(c) || is_ascii_digit(c) || c == '.'; }
-
-constexpr bool can_continue_node_name(char c) {
-  return can_start_node_name(c) || c == '_' || c == '/' || c == '-' || c == '>';
-}
-
-inline bool has_illegal_characters(std::string_view name) {
-  return !std::all_of(name.begin(), name.end(), can_continue_node_name);
-}
-
-/// A name that TensorFlow accepts, with no empty scope. A legal name comes back unchanged.
-inline std::string legal_node_name(std::string_view name) {
-  std::string legal;
-  for (const char c : name) {
-    if (legal.empty() ? !can_start_node_name(c) : c == '/' && legal.back() == '/') continue;
-    if (can_continue_node_name(c)) {
-      legal += c;
-    } else if (legal.back() != '_') {
-      legal += '_';
-    }
-  }
-  if (legal.empty() || legal.back() == '/') legal += "node";
-  return legal;
-}
-
-/// Hands out each name once. A repeat gets `_1`, `_2` and so on.
-class UniqueNodeNames {
- public:
-  WEFT_SHARED std::string claim(const std::string& wanted) {
-    const auto [entry, is_new] = repeats_.try_emplace(wanted, 0);
-    if (is_new) return wanted;
-    std::size_t& repeats = entry->second;
-    while (true) {
-      std::string name = wanted + '_' + std::to_string(++repeats);
-      if (repeats_.try_emplace(name, 0).second) return name;
-    }
-  }
-
- private:
-  std::unordered_map<std::string, std::size_t> repeats_;
-};
-
-}  // namespace weft::detail
-
-namespace weft {
-
-namespace detail {
-
-/// What Python's `json.dumps` makes of a string, with each quote then turned into a space.
-WEFT_SHARED inline std::string mxboard_string(std::string_view text) {
-  std::string literal = json_literal(text, "MXBoard's spacing", true);
-  std::ranges::replace(literal, '"', ' ');
-  return literal;
-}
-
-WEFT_SHARED inline std::string mxboard_param_string(const std::map<std::string, std::string>& attrs) {
-  const auto entry = [](const auto& attr) {
-    return mxboard_string(attr.first) + ": " + mxboard_string(attr.second);
-  };
-  return '{' + joined_text(attrs, ", ", entry) + '}';
-}
-
-/// MXBoard's rule for the node whose name is each node's scope: an op's is itself, and a variable's is the op
-/// that owns the one edge reading it. Node 0 and other variables have none, given as `nodes.size()`.
-WEFT_SHARED inline std::vector<std::size_t> scope_owners(const std::vector<Symbol::Node>& nodes) {
-  const std::size_t none = nodes.size();
-  std::vector<std::size_t> owners(nodes.size(), none);
-  std::vector<std::size_t> readers(nodes.size(), 0);
-  for (std::size_t index = 0; index < nodes.size(); ++index) {
-    if (!is_variable(nodes[index])) owners[index] = index;
-    for (const Symbol::Edge& edge : nodes[index].inputs) {
-      if (edge.node == 0 || !is_variable(nodes[edge.node])) continue;
-      owners[edge.node] = ++readers[edge.node] == 1 ? index : none;
-    }
-  }
-  return owners;
-}
-
-WEFT_SHARED inline std::vector<std::string> mxboard_names(const std::vector<Symbol::Node>& nodes) {
-  const std::vector<std::size_t> owners = scope_owners(nodes);
-  std::vector<std::string> names;
-  for (std::size_t index = 0; index < nodes.size(); ++index) {
-    names.push_back((owners[index] < nodes.size() ? nodes[owners[index]].name + '/' : "") +
-                    nodes[index].name);
-  }
-  return names;
-}
-
-/// MXBoard's scoping, made legal and unique. A name with a `/` carries its own scope: it gets no other, and
-/// gives none to its variables.
-WEFT_SHARED inline std::vector<std::string> node_def_names(const std::vector<Symbol::Node>& nodes) {
-  std::vector<std::string> own_names;
-  UniqueNodeNames op_names;
-  for (const Symbol::Node& node : nodes) {
-    const std::string legal = legal_node_name(node.name);
-    own_names.push_back(is_variable(node) ? legal : op_names.claim(legal));
-  }
-  const auto is_plain = [&](std::size_t index) {
-    return index < nodes.size() && own_names[index].find('/') == std::string::npos;
-  };
-  const std::vector<std::size_t> owners = scope_owners(nodes);
-  std::vector<std::string> names;
-  UniqueNodeNames full_names;
-  for (std::size_t index = 0; index < nodes.size(); ++index) {
-    const bool scoped = is_plain(index) && is_plain(owners[index]);
-    names.push_back(full_names.claim((scoped ? own_names[owners[index]] + '/' : "") + own_names[index]));
-  }
-  return names;
-}
-
-}  // namespace detail
-
-WEFT_SHARED std::vector<NodeDef> to_node_defs(const Symbol& symbol, const NodeDefOptions& options) {
-  detail::check_edges<ValueError>(symbol);
-  const auto names =
-      options.mxboard ? detail::mxboard_names(symbol.nodes) : detail::node_def_names(symbol.nodes);
-  std::vector<NodeDef> defs(names.size());
-  for (std::size_t index = 0; index < names.size(); ++index) {
-    const Symbol::Node& node = symbol.nodes[index];
-    NodeDef& def = defs[index];
-    def.name = names[index];
-    def.op = node.op;
-    for (const Symbol::Edge& edge : node.inputs) {
-      def.input.push_back(names[edge.node]);
-      if (edge.output != 0 && !options.mxboard) def.input.back() += ':' + std::to_string(edge.output);
-    }
-    if (!node.attrs.empty())
-      def.attr["param"].s =
-          options.mxboard ? detail::mxboard_param_string(node.attrs) : detail::param_string(node.attrs);
-    if (options.mxboard) continue;
-    for (const std::size_t other : node.control_deps) def.input.push_back('^' + names[other]);
-    if (detail::has_illegal_characters(node.name)) def.attr["original_name"].s = node.name;
-  }
-  return defs;
-}
-
-WEFT_SHARED GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& options) {
-  return {.node = to_node_defs(symbol, options), .versions = {.producer = 100}};
-}
-
-}  // namespace weft
-#endif
-
 // ---- weft/draw/pictures/file_part.hpp
 
 #include <map>
@@ -17239,166 +20554,6 @@ WEFT_SHARED GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& op
 #include <string>
 #include <string_view>
 #include <vector>
-
-// ---- weft/interchange/tensorflow/format/tensor_proto.hpp
-
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <cstring>
-#include <optional>
-#include <string>
-#include <vector>
-
-// ---- weft/io/tensor_bytes.hpp
-
-#include <cstddef>
-#include <cstdint>
-#include <string>
-#include <string_view>
-
-// A Tensor's elements as a file holds them.
-namespace weft::detail {
-
-inline std::string_view bytes_of(const Tensor& tensor) {
-  return {reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size()};
-}
-
-template <class T>
-void append_number(std::string& out, T value) {
-  out.append(reinterpret_cast<const char*>(&value), sizeof value);
-}
-
-inline std::uint64_t byte_count(DType dtype, const Shape& shape) {
-  return static_cast<std::uint64_t>(element_count(shape)) * size_of(dtype);
-}
-
-/// Limits a size that cannot be checked against the file's length, as in a pipe or after decompression.
-inline void check_declared_size(std::uint64_t size, std::string_view what, const Limits& limits) {
-  if (size > limits.max_tensor_bytes) {
-    fail<FileError>(what, " takes ", size, " bytes, more than the ", limits.max_tensor_bytes,
-                    " allowed (Limits::max_tensor_bytes)");
-  }
-}
-
-/// Any nonzero byte of a file is true, but a `bool` in memory must be 0 or 1.
-inline void normalize_booleans(Tensor& tensor) {
-  if (tensor.dtype() != DType::boolean) return;
-  for (std::byte& byte : tensor.bytes()) byte = byte == std::byte{0} ? std::byte{0} : std::byte{1};
-}
-
-}  // namespace weft::detail
-
-namespace weft {
-namespace detail {
-
-/// In DType's order.
-inline constexpr DataType data_types[] = {
-    DataType::DT_FLOAT, DataType::DT_DOUBLE, DataType::DT_INT8,    DataType::DT_INT16,  DataType::DT_INT32,
-    DataType::DT_INT64, DataType::DT_UINT8,  DataType::DT_UINT16,  DataType::DT_UINT32, DataType::DT_UINT64,
-    DataType::DT_BOOL,  DataType::DT_HALF,   DataType::DT_BFLOAT16};
-
-constexpr DataType to_data_type(DType dtype) { return data_types[static_cast<std::size_t>(dtype)]; }
-
-/// Reference types give what they refer to, and quantized types the integers that store them.
-constexpr std::optional<DType> to_dtype(DataType type) {
-  if (static_cast<int>(type) > 100) type = static_cast<DataType>(static_cast<int>(type) - 100);
-  switch (type) {
-    case DataType::DT_QINT8: return DType::int8;
-    case DataType::DT_QUINT8: return DType::uint8;
-    case DataType::DT_QINT16: return DType::int16;
-    case DataType::DT_QUINT16: return DType::uint16;
-    case DataType::DT_QINT32: return DType::int32;
-    default: break;
-  }
-  for (std::size_t i = 0; i < std::size(data_types); ++i) {
-    if (data_types[i] == type) return static_cast<DType>(i);
-  }
-  return std::nullopt;
-}
-
-WEFT_SHARED inline TensorShapeProto to_shape_proto(const Shape& shape) {
-  TensorShapeProto proto;
-  for (const Index extent : shape) proto.dim.push_back({.size = extent});
-  return proto;
-}
-
-/// Nothing if the rank is unknown or above `max_rank`. An unknown extent is `dynamic`.
-inline std::optional<Shape> to_shape(const TensorShapeProto& proto) {
-  if (proto.unknown_rank || proto.dim.size() > std::size_t{max_rank}) return std::nullopt;
-  Shape shape;
-  for (const auto& dim : proto.dim) shape.push_back(dim.size < 0 ? Index{dynamic} : dim.size);
-  return shape;
-}
-
-/// Stores the low bytes of each value. The last value repeats to the end, and surplus ones are dropped.
-template <class T>
-void fill_from_list(Tensor& tensor, const std::vector<T>& values) {
-  if (values.empty()) return;
-  const std::size_t width = size_of(tensor.dtype());
-  const auto count = static_cast<std::size_t>(tensor.size());
-  std::byte* elements = tensor.bytes().data();
-  for (std::size_t i = 0; i < count; ++i) {
-    std::memcpy(elements + i * width, &values[(std::min)(i, values.size() - 1)], width);
-  }
-}
-
-WEFT_SHARED inline void fill_from_lists(Tensor& tensor, const TensorProto& proto) {
-  switch (tensor.dtype()) {
-    case DType::float32: return fill_from_list(tensor, proto.float_val);
-    case DType::float64: return fill_from_list(tensor, proto.double_val);
-    case DType::int64: return fill_from_list(tensor, proto.int64_val);
-    case DType::uint32: return fill_from_list(tensor, proto.uint32_val);
-    case DType::uint64: return fill_from_list(tensor, proto.uint64_val);
-    case DType::boolean: return fill_from_list(tensor, proto.bool_val);
-    case DType::float16:
-    case DType::bfloat16: return fill_from_list(tensor, proto.half_val);
-    default: return fill_from_list(tensor, proto.int_val);
-  }
-}
-
-}  // namespace detail
-
-/// The elements of a numeric or boolean TensorProto. Quantized types give their stored integers.
-WEFT_SHARED inline Tensor to_tensor(const TensorProto& proto, const Limits& limits = {}) {
-  const auto dtype = detail::to_dtype(proto.dtype);
-  if (!dtype)
-    detail::fail<TypeError>("to_tensor: a Tensor cannot hold ", detail::data_type_name(proto.dtype));
-  const auto shape = detail::to_shape(proto.tensor_shape);
-  if (!shape || !detail::is_known(*shape)) {
-    detail::fail<ShapeError>("to_tensor: the shape must be fully known, with at most ", max_rank, " axes");
-  }
-  const std::uint64_t size = detail::byte_count(*dtype, *shape);
-  const std::string& content = proto.tensor_content;
-  if (content.empty() && size > limits.max_tensor_bytes) {
-    detail::fail<FileError>("to_tensor: ", *dtype, " of shape ", *shape, " takes ", size,
-                            " bytes, more than the ", limits.max_tensor_bytes,
-                            " allowed (Limits::max_tensor_bytes)");
-  }
-  if (!content.empty() && content.size() != size) {
-    detail::fail<FileError>("to_tensor: ", *dtype, " of shape ", *shape, " takes ", size,
-                            " bytes, but tensor_content has ", content.size());
-  }
-  Tensor tensor(*dtype, *shape);
-  if (content.empty()) {
-    detail::fill_from_lists(tensor, proto);
-  } else {
-    std::memcpy(tensor.bytes().data(), content.data(), content.size());
-  }
-  detail::normalize_booleans(tensor);
-  return tensor;
-}
-
-WEFT_SHARED inline TensorProto to_tensor_proto(const Tensor& tensor) {
-  if (!tensor.defined()) detail::fail<ValueError>("to_tensor_proto: the tensor is undefined");
-  TensorProto proto{.dtype = detail::to_data_type(tensor.dtype()),
-                    .tensor_shape = detail::to_shape_proto(tensor.shape()),
-                    .tensor_content = std::string(detail::bytes_of(tensor))};
-  proto.tensor_shape.unknown_fields.message_was_read = true;  // TensorFlow spells out a scalar's shape
-  return proto;
-}
-
-}  // namespace weft
 
 namespace weft {
 
@@ -17619,7 +20774,8 @@ WEFT_SHARED inline std::string attribute_text(const AttrValue& value) {
 WEFT_SHARED inline Spelled attributes_of(const NodeDef& node) {
   Spelled all;
   for (const auto& [key, value] : node.attr) {
-    if (!is_one_of(key, "param _output_shapes _output_types _has_value")) all[key] = attribute_text(value);
+    if (!is_one_of(key, "param _output_shapes _output_types _has_value _next_turn _is_loop"))
+      all[key] = attribute_text(value);
   }
   for_each_param(
       node, [&](std::string_view key, std::string_view value) { all.emplace(key, value.substr(0, 1000)); });
@@ -17686,6 +20842,9 @@ class FilePart {
           operand.carries = Carries::next_turn;
         sketch[node].inputs.push_back(operand);
       }
+      if (attr_of(def, "_next_turn").b && !def.input.empty())
+        sketch[node].inputs.back().carries = Carries::next_turn;
+      if (attr_of(def, "_is_loop").b) sketch.scopes[sketch[node].path].look = Look::loop;
       const std::string_view outer = sketch[node++].scope();
       if (def.op == "LoopCond" && !outer.empty())
         sketch.scopes[std::string(outer.substr(0, outer.size() - 1))].look = Look::loop;
@@ -18578,7 +21737,12 @@ inline constexpr Synonym synonyms[]{
 inline constexpr std::string_view attributes_that_matter =
     "kernel stride strides ksize pad padding same_padding dilate dilations num_group pool_type global_pool "
     "act_type slope alpha axis axes dim begin end step transpose_a transpose_b adj_x adj_y p rate mode "
-    "reversed";
+    "reversed kernel_shape pads auto_pad group perm transA transB direction equation";
+
+inline bool is_usual_in_onnx(std::string_view key, std::string_view value) {
+  if (is_one_of(key, "pads transA transB")) return value.find_first_not_of("(), 0") == std::string_view::npos;
+  return (key == "group" && value == "1") || (key == "auto_pad" && value == "NOTSET");
+}
 
 /// Renames a node, whose `details` are its attributes, and tells those that matter. An op on a number that is
 /// an attribute gets that as an operand.
@@ -18602,7 +21766,8 @@ WEFT_SHARED inline void translate_op(Sketch& sketch, int position) {
   if (value_of("global_pool") == "True")
     std::erase_if(attributes, [](const auto& entry) { return entry.first == "kernel"; });
   std::erase_if(attributes, [&](const auto& entry) {
-    return !is_one_of(entry.first, attributes_that_matter) || (op == "BatchNorm" && entry.first == "axis");
+    return !is_one_of(entry.first, attributes_that_matter) || is_usual_in_onnx(entry.first, entry.second) ||
+           (op == "BatchNorm" && entry.first == "axis");
   });
   SketchNode& node = sketch[position];
   node.told = telling_attributes(op, attributes);
@@ -18694,8 +21859,307 @@ WEFT_SHARED inline Sketch sketch_of(const GraphDef& graph, const Symbol* symbol)
 #include <utility>
 #include <vector>
 
+// ---- weft/graph/small_integers.hpp
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+// ---- weft/transforms/appending.hpp
+
+#include <atomic>
+#include <initializer_list>
+
+// Appending nodes by their positions, where types are known only as values. These serve both builders.
+namespace weft::detail {
+
+constexpr std::span<const int> as_span(const List<int>& nodes) { return {nodes.begin(), nodes.end()}; }
+
+constexpr List<int> list_of(const auto& nodes) {
+  List<int> list;
+  for (const int node : nodes) list.push(node);
+  return list;
+}
+
+// A `std::span` takes many steps in a constant expression, so these two go around a Trace's.
+
+template <NodeBuilder Builder>
+constexpr Items<const int> operands_of(const Builder& builder, int node) {
+  if constexpr (Builder::typed) {
+    const Range range = builder.nodes[node].operands;
+    return {builder.edges.begin() + range.first, range.count};
+  } else {
+    return builder.operands(node);
+  }
+}
+
+constexpr int operand_of(const NodeBuilder auto& builder, int node, int i) {
+  return operands_of(builder, node).first[i];
+}
+
+template <class Op>
+constexpr bool is_a(const NodeBuilder auto& builder, int node) {
+  return builder.op(node).id == id_of<Op>;
+}
+
+/// For attributes that are known at compile time.
+template <class Op>
+constexpr typename Op::Attributes known_attributes(const NodeBuilder auto& builder, int node) {
+  return decode<typename Op::Attributes>(builder.words.begin() + builder.attributes(node).words.first);
+}
+
+/// For an op that needs neither a kernel nor a gradient rule.
+template <class Op, NodeBuilder Builder>
+constexpr int append_bare(Builder& builder, DType dtype, std::span<const int> operands,
+                          const typename Op::Attributes& attributes = {}) {
+  return builder.template append<Op>(dtype, record(builder, Given<typename Op::Attributes>{attributes}),
+                                     operands);
+}
+
+template <class Op, NodeBuilder Builder>
+constexpr int append_outline(Builder& builder, std::initializer_list<int> operands) {
+  return append_bare<Op>(builder, DType::boolean, {operands.begin(), operands.size()});
+}
+
+/// At the type of the first operand, which is float or double.
+template <class Op, NodeBuilder Builder>
+constexpr int append_floating(Builder& builder, std::initializer_list<int> given,
+                              AttributeRef attributes = {}) {
+  const std::span<const int> operands(given.begin(), given.size());
+  if (builder.dtype(operands[0]) == DType::float32)
+    return builder.template append<Op>(StaticType<DType::float32>{}, attributes, operands);
+  return builder.template append<Op>(StaticType<DType::float64>{}, attributes, operands);
+}
+
+/// A floating `value` at the shape of `like`.
+constexpr int filled_like(NodeBuilder auto& builder, int value, int like) {
+  return builder.same_shape(value, like) ? value : append_floating<BroadcastLike>(builder, {value, like});
+}
+
+constexpr int number_like(NodeBuilder auto& builder, double number, int like) {
+  return filled_like(builder, builder.constant(builder.dtype(like), Literal::of(number)), like);
+}
+
+/// An attribute that keeps a node from merging with any other. A Graph's nodes are copied among builders.
+template <NodeBuilder Builder>
+constexpr Index new_identity([[maybe_unused]] const Builder& builder) {
+  if constexpr (Builder::typed) {
+    return builder.size();
+  } else {
+    return ++[]() -> std::atomic<Index>& {
+      static std::atomic<Index> last;
+      return last;
+    }();
+  }
+}
+
+/// A floating value as a new node, so that a derivative by it counts only the uses that follow.
+constexpr int apart(NodeBuilder auto& builder, int value) {
+  const int first = builder.words.push(0);  // the length of the Identity's name
+  builder.words.push(new_identity(builder));
+  return append_floating<Identity>(builder, {value}, {{first, 2}});
+}
+
+/// Appends the parts of one loop.
+template <NodeBuilder Builder>
+class LoopMaker {
+ public:
+  List<int> states;
+  List<int> nexts;
+  List<int> values;  ///< All else that is to be stacked or summed.
+  int limit = -1;
+  int goes_on = -1;
+
+  /// `turns` is a vector as long as the loop.
+  constexpr LoopMaker(Builder& builder, int turns, bool independent, bool reversed = false)
+      : builder_(builder),
+        turn_(append_bare<LoopTurn>(builder, DType::int64, std::array{turns},
+                                    {new_identity(builder), reversed, independent})) {}
+
+  constexpr int turn() const { return turn_; }
+
+  constexpr int state(int start) {
+    return states[states.push(
+        append_bare<LoopState>(builder_, builder_.dtype(start), std::array{start, turn_}, {states.size()}))];
+  }
+
+  constexpr int item(int sequence, int like = -1) {
+    if (like < 0) like = append_outline<ItemOutline>(builder_, {sequence});
+    return append_bare<LoopItem>(builder_, builder_.dtype(sequence), std::array{sequence, turn_, like});
+  }
+
+  /// After this come the results.
+  constexpr void close() {
+    List<int> operands;
+    operands.push(turn_);
+    operands.push(limit >= 0 ? limit : builder_.constant(DType::int64, Literal::of(-1)));
+    operands.push(goes_on >= 0 ? goes_on : turn_);
+    for (const List<int>* part : {&states, &nexts, &values}) {
+      for (const int node : *part) operands.push(node);
+    }
+    loop_ = append_bare<Loop>(builder_, DType::float32, as_span(operands), {states.size()});
+  }
+
+  /// `Result` is a LoopResult. `like` has its shape.
+  template <class Result>
+  constexpr int result(int value, int like = -1) {
+    return result_of<Result>(builder_, loop_, value, like);
+  }
+
+  /// The same of any loop.
+  template <class Result>
+  static constexpr int result_of(Builder& builder, int loop, int value, int like = -1) {
+    if (like < 0 && std::is_same_v<Result, LoopStack>) {
+      const int turns = operand_of(builder, operand_of(builder, loop, Loop::turn), 0);
+      like = append_outline<JoinedOutline>(builder, {turns, value});
+    }
+    return append_bare<Result>(builder, builder.dtype(value),
+                               std::array{loop, value, like < 0 ? value : like});
+  }
+
+ private:
+  Builder& builder_;
+  int turn_;
+  int loop_ = -1;
+};
+
+}  // namespace weft::detail
+
+// Other frameworks' graphs compute their shapes with hundreds of ops on a few integers each. Planning a run
+// for each of those would take most of a preparation's time, so the usual ones are worked out here, directly.
+namespace weft::detail {
+
+/// The values of a graph's constants, and of the short arrays of integers or bools that follow from them.
+class SmallIntegers {
+ public:
+  /// Null for any other node, and for one whose computation would fail.
+  WEFT_SHARED const Tensor* find(const GraphBuilder& graph, int node) {
+    while (std::ssize(values_) <= node) values_.push_back(value_of(graph, static_cast<int>(values_.size())));
+    return values_[static_cast<std::size_t>(node)].get();
+  }
+
+ private:
+  using Integers = std::vector<Index>;
+
+  static constexpr Index most_elements = 64;
+
+  static bool is_small(const NodeRecord& node) {
+    return !is_floating(node.dtype) && node.dtype != DType::uint64 && node.shape && is_known(*node.shape) &&
+           element_count(*node.shape) <= most_elements;
+  }
+
+  WEFT_SHARED std::shared_ptr<const Tensor> value_of(const GraphBuilder& graph, int node) const {
+    const NodeRecord& record = graph[node];
+    if (record.frozen) return record.value;
+    if (!is_small(record) || is_loop_part(record.info->meaning)) return nullptr;
+    std::vector<const Tensor*> in;
+    for (const int operand : record.inputs) {
+      in.push_back(values_[static_cast<std::size_t>(operand)].get());
+      if (in.back() == nullptr || !is_small(graph[operand])) return nullptr;
+    }
+    const Integers elements = elements_of(graph, node, in);
+    if (std::ssize(elements) != element_count(*record.shape)) return nullptr;
+    auto tensor = std::make_shared<Tensor>(record.dtype, *record.shape);
+    visit_dtype(record.dtype, [&]<class T>(T) {
+      for (T* next = tensor->data<T>(); const Index element : elements) *next++ = static_cast<T>(element);
+    });
+    return tensor;
+  }
+
+  WEFT_SHARED static Index element_at(const Tensor& tensor, Index position) {
+    return visit_dtype(tensor.dtype(),
+                       [&]<class T>(T) { return static_cast<Index>(tensor.data<T>()[position]); });
+  }
+
+  WEFT_SHARED static Integers walked(const Tensor& tensor, const Shape& shape, const Placement& placement) {
+    Integers elements;
+    for_each_offset(shape, placement.strides,
+                    [&](Index offset) { elements.push_back(element_at(tensor, placement.offset + offset)); });
+    return elements;
+  }
+
+  /// Too few, if the op is not one of the usual ones.
+  WEFT_SHARED static Integers elements_of(const GraphBuilder& graph, int node,
+                                          const std::vector<const Tensor*>& in) {
+    const NodeRecord& record = graph[node];
+    const OpInfo& op = *record.info;
+    if (op.kind == Kind::constant)
+      return {
+          visit_dtype(record.dtype, [&]<class T>(T) { return static_cast<Index>(record.literal.as<T>()); })};
+    if (op.kind == Kind::elementwise) return mapped(op, in, *record.shape);
+    if (op.kind == Kind::view && op.has_place) {
+      std::vector<Shape> shapes;
+      for (const Tensor* operand : in) shapes.push_back(operand->shape());
+      const auto placement = op.place(graph.words.begin() + record.words.words.first, shapes,
+                                      row_major_strides(shapes[0]), *record.shape);
+      return placement && in[0]->size() > 0 ? walked(*in[0], *record.shape, *placement) : Integers{};
+    }
+    Integers elements;
+    if (op.id == id_of<Concat> && record.shape->size() == 1) {
+      for (const Tensor* part : in) {
+        for (Index at = 0; at < part->size(); ++at) elements.push_back(element_at(*part, at));
+      }
+    } else if (op.id == id_of<Gather> && in[0]->shape().size() == 1) {
+      for (Index at = 0; at < in[1]->size(); ++at) {
+        const Index index = element_at(*in[1], at);
+        if (index >= 0 && index < in[0]->size()) elements.push_back(element_at(*in[0], index));
+      }
+    }
+    return elements;
+  }
+
+  /// Operands are single, or have the result's shape.
+  WEFT_SHARED static Integers mapped(const OpInfo& op, const std::vector<const Tensor*>& in,
+                                     const Shape& shape) {
+    Integers elements;
+    for (Index at = 0, count = element_count(shape); at < count; ++at) {
+      Index operands[3]{};
+      for (std::size_t i = 0; i < in.size() && i < std::size(operands); ++i) {
+        if (in[i]->size() != 1 && in[i]->size() != count) return {};
+        operands[i] = element_at(*in[i], at % in[i]->size());
+      }
+      const std::optional<Index> element = computed(op, operands[0], operands[1], operands[2]);
+      if (!element) return {};
+      elements.push_back(*element);
+    }
+    return elements;
+  }
+
+  WEFT_SHARED static std::optional<Index> computed(const OpInfo& op, Index a, Index b, Index c) {
+    const auto wide = [](Index number) {
+      return static_cast<std::uint64_t>(number);
+    };  // so that it wraps around
+    switch (op.id) {
+      case id_of<Identity>:
+      case id_of<BroadcastLike>:
+      case id_of<Cast<bool>>:
+      case id_of<Cast<Index>>:
+      case id_of<Cast<std::int32_t>>: return a;
+      case id_of<Add>: return static_cast<Index>(wide(a) + wide(b));
+      case id_of<Sub>: return static_cast<Index>(wide(a) - wide(b));
+      case id_of<Mul>: return static_cast<Index>(wide(a) * wide(b));
+      case id_of<Neg>: return static_cast<Index>(0 - wide(a));
+      case id_of<Div>: return b > 0 ? std::optional(a / b) : std::nullopt;
+      case id_of<Minimum>: return lesser(a, b);
+      case id_of<Maximum>: return greater(a, b);
+      case id_of<Equal>: return a == b;
+      case id_of<Less>: return a < b;
+      case id_of<Greater>: return a > b;
+      case id_of<LogicalNot>: return a == 0;
+      case id_of<LogicalAnd>: return a != 0 && b != 0;
+      case id_of<Where>: return a != 0 ? b : c;
+      default: return std::nullopt;
+    }
+  }
+
+  std::vector<std::shared_ptr<const Tensor>> values_;  // by node, as far as they have been asked for
+};
+
+}  // namespace weft::detail
+
 // Nodes that become weft's ops only when a Session prepares a run. By then every shape is known and any value
-// can be had, so other frameworks' computed shapes, branches and loops need nothing from the planner.
+// can be had, so other frameworks' computed shapes and branches need nothing from the planner.
 namespace weft::detail {
 
 using Values = std::vector<Value>;
@@ -18708,6 +22172,12 @@ struct UnsupportedOps {
 
 /// An empty Value stands for a result of a branch that is not taken.
 inline bool is_live(const Value& value) { return value.node() >= 0; }
+
+/// Thrown by `value_of`, for a value that changes from turn to turn of a loop that is being made. Whoever
+/// makes the loop unrolls it instead.
+struct DependsOnTurn {
+  int turn;
+};
 
 /// The graph that deferred nodes expand into, and what they may ask of the run that it is for.
 class Expansion {
@@ -18722,10 +22192,15 @@ class Expansion {
   std::map<int, int> references;  // the parameter that a node stands for, such as an assignment's result
   std::map<int, int> aliases;     // the parameter whose memory a node would share in its own framework
   std::map<int, std::shared_ptr<void>> lists;  // of tensors, by the node that stands for each
+  bool keeps_loops = true;                     // as loop nodes, where that can be done
+  std::vector<int> open_turns;                 // of the loops that are being made, the outermost first
 
   Budget& budget() const { return *graph->budget; }
 
-  /// Computes a node now. The run is then prepared only for the inputs that this reads.
+  /// The value of a constant, or of a few integers that follow simply from constants. Otherwise null.
+  const Tensor* constant_value(Value value) { return small_integers_.find(*graph, value.node()); }
+
+  /// Computes a node now. The run is then prepared only for that value.
   virtual const Tensor& value_of(Value value) = 0;
 
   /// Asks `value_of` to keep this node's value if it computes it on the way to another.
@@ -18765,6 +22240,7 @@ class Expansion {
 
  private:
   std::map<std::shared_ptr<Tensor>, Value> shared_;
+  SmallIntegers small_integers_;
 };
 
 /// An op with any number of results. Each is a node of the Graph, and all of them have the same operands.
@@ -19024,7 +22500,12 @@ WEFT_SHARED inline Spelled attributes_in_file(const Deferred& op) {
   const std::any source = op.source();
   if (const auto* def = std::any_cast<const NodeDef*>(&source)) return attributes_of(**def);
   if (const auto* node = std::any_cast<const Symbol::Node*>(&source)) return (*node)->attrs;
-  return {};
+  Spelled all;
+  if (const auto* node = std::any_cast<const OnnxNode*>(&source)) {
+    for (const OnnxAttribute& each : (*node)->attribute)
+      all[each.name] = each.g ? "a graph" : attribute_text(onnx::pictured_attribute(each));
+  }
+  return all;
 }
 
 /// A composite becomes a scope that holds its parts, and so does its gradient.
@@ -19179,6 +22660,9 @@ WEFT_SHARED inline void share_out_times(const Explanation& profile, Sketch& sket
     if (found == seconds.end() && node.scope().size() == node.own_name().size() + 1 &&
         node.path.starts_with(node.own_name()))
       found = seconds.find(node.own_name());
+    // An ONNX node is imported under the name of its output.
+    if (const auto output = node.details.find("output"); output != node.details.end())
+      found = seconds.find(output->second);
     if (found == seconds.end()) continue;
     // All that an imported loop expands to has the name of its exit.
     if (node.op == "Exit" && !node.scope().empty()) continue;
@@ -19202,429 +22686,6 @@ WEFT_SHARED inline void share_out_times(const Explanation& profile, Sketch& sket
 #include <string>
 #include <string_view>
 #include <system_error>
-
-// ---- weft/io/file.hpp
-
-#include <cstddef>
-#include <filesystem>
-#include <string>
-#include <string_view>
-#include <system_error>
-
-// ---- weft/io/atomic_file.hpp
-
-#include <algorithm>
-#include <cerrno>
-#include <cstdint>
-#include <filesystem>
-#include <string>
-#include <string_view>
-#include <system_error>
-
-// ---- weft/io/file_identity.hpp
-
-#include <cerrno>
-#include <cstdio>
-#include <filesystem>
-#include <string>
-#include <string_view>
-#include <system_error>
-
-#if !defined(_WIN32)
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#endif
-#if defined(__linux__)
-#include <sys/xattr.h>
-#endif
-
-// What an ordinary write keeps of a file, and a rename over it would lose: its owner, its permissions, its
-// extended attributes and its other names.
-namespace weft::detail {
-
-/// For a file or a directory that exists. If not, `errno` tells why.
-inline bool may_write(const std::filesystem::path& path) {
-#if defined(_WIN32)
-  std::error_code ignored;
-  errno = EACCES;
-  return (std::filesystem::status(path, ignored).permissions() & std::filesystem::perms::owner_write) !=
-         std::filesystem::perms::none;
-#else
-  return faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
-#endif
-}
-
-#if defined(__linux__)
-/// The access control list is among them. Security labels are left out, since the system sets those itself.
-inline bool copy_extended_attributes(const char* from, int to) {
-  fremovexattr(to, "system.posix_acl_access");  // which the directory may have passed on
-  constexpr std::size_t largest = 1 << 16;      // of a value, and of the list of names
-  std::string names(largest, '\0');
-  std::string value(largest, '\0');
-  const ssize_t size = listxattr(from, names.data(), largest);
-  if (size < 0) return errno == ENOTSUP;
-  for (const char* name = names.data(); name < names.data() + size;
-       name += std::string_view(name).size() + 1) {
-    if (std::string_view(name).starts_with("security.")) continue;
-    const ssize_t length = getxattr(from, name, value.data(), largest);
-    if (length < 0 || fsetxattr(to, name, value.data(), static_cast<std::size_t>(length), 0) != 0)
-      return false;
-  }
-  return true;
-}
-#endif
-
-/// Makes a new, private file fit to take the place of `old`. False if it cannot be.
-inline bool take_identity([[maybe_unused]] std::FILE* file,
-                          [[maybe_unused]] const std::filesystem::path& old) {
-#if defined(_WIN32)
-  return true;
-#else
-  const int descriptor = fileno(file);
-  struct stat wanted{};
-  struct stat own{};
-  if (stat(old.c_str(), &wanted) != 0) return errno == ENOENT;
-  if (fstat(descriptor, &own) != 0 || wanted.st_nlink > 1) return false;
-  const bool has_owner = own.st_uid == wanted.st_uid && own.st_gid == wanted.st_gid;
-  if (!has_owner && fchown(descriptor, wanted.st_uid, wanted.st_gid) != 0) return false;
-#if defined(__linux__)
-  if (!copy_extended_attributes(old.c_str(), descriptor)) return false;
-#endif
-  return own.st_mode == wanted.st_mode || fchmod(descriptor, wanted.st_mode & 0777) == 0;
-#endif
-}
-
-}  // namespace weft::detail
-
-// ---- weft/io/open_file.hpp
-
-#include <bit>
-#include <cerrno>
-#include <chrono>
-#include <cstddef>
-#include <cstdint>
-#include <cstdio>
-#include <filesystem>
-#include <string>
-#include <string_view>
-#include <system_error>
-#include <utility>
-
-#if defined(_WIN32)
-#include <io.h>
-#else
-#include <fcntl.h>
-#include <unistd.h>
-#endif
-
-namespace weft::detail {
-
-static_assert(std::endian::native == std::endian::little, "weft's file formats need a little-endian machine");
-
-/// An open file. Every failure is a FileError that names it.
-class File {
- public:
-  enum class Access : std::uint8_t { read, update, create, create_private };
-
-  /// For reading.
-  explicit File(const std::filesystem::path& path) : path_(path) {
-    std::error_code ignored;
-    if (std::filesystem::is_directory(path, ignored)) fail<FileError>(path.string(), ": is a directory");
-    stream_ = open(path, Access::read);
-    if (stream_ == nullptr) fail_to("open");
-  }
-
-  /// For writing. With `update` it opens the existing file `stem`. Otherwise it makes a new file, named
-  /// `stem` and a number that is free, which with `create_private` only its owner can read. Errors name
-  /// `reported`.
-  File(const std::filesystem::path& stem, const std::filesystem::path& reported,
-       Access access = Access::create)
-      : reported_(reported) {
-    auto number = static_cast<std::uint32_t>(std::chrono::steady_clock::now().time_since_epoch().count());
-    do {
-      path_ = stem;
-      if (access != Access::update) path_ += std::to_string(number++);
-      stream_ = open(path_, access);
-    } while (stream_ == nullptr && errno == EEXIST);
-    if (stream_ == nullptr) fail_to("write");
-    std::setvbuf(stream_, nullptr, _IONBF, 0);  // so that nothing is left of a write that failed
-  }
-
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-
-  ~File() { close(); }
-
-  const std::filesystem::path& path() const { return path_; }
-  std::FILE* stream() const { return stream_; }
-
-  /// Where the next write goes.
-  std::uint64_t position() const { return position_; }
-
-  /// Returns fewer than `size` bytes only at the end of the file.
-  std::size_t read(char* bytes, std::size_t size) {
-    const std::size_t count = std::fread(bytes, 1, size, stream_);
-    if (std::ferror(stream_) != 0) fail_to("read");
-    return count;
-  }
-
-  /// Hands the bytes to the operating system. After a failure, only `truncate` may follow.
-  void write(std::string_view bytes) {
-    if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), stream_) != bytes.size())
-      fail_to("write");
-    position_ += bytes.size();
-  }
-
-  /// Makes the file `size` bytes long, and goes on writing there.
-  void truncate(std::uint64_t size) {
-    std::clearerr(stream_);
-    move_to(size);
-    if (!resize(size)) fail_to("write");
-  }
-
-  /// All of the bytes or none: a failure leaves the file as it was, and it can be written again.
-  void append(std::string_view bytes) {
-    try {
-      write(bytes);
-    } catch (const FileError&) {
-      truncate(position_);
-      throw;
-    }
-  }
-
-  /// Goes on reading or writing at `offset`.
-  void move_to(std::uint64_t offset) {
-    position_ = offset;
-    if (!seek(offset)) fail_to("write");
-  }
-
-  /// Waits until what was written is on the disk.
-  void sync() {
-#if defined(_WIN32)
-    if (_commit(_fileno(stream_)) != 0) fail_to("write");
-#else
-    if (fsync(fileno(stream_)) != 0) fail_to("write");
-#endif
-  }
-
-  void close() noexcept {
-    if (stream_ != nullptr) std::fclose(std::exchange(stream_, nullptr));
-  }
-
-  /// Makes a rename in `directory` survive a power cut, where the file system can.
-  static void sync_directory([[maybe_unused]] const std::filesystem::path& directory) {
-#if !defined(_WIN32)
-    if (std::FILE* stream = open(directory, Access::read)) {
-      fsync(fileno(stream));
-      std::fclose(stream);
-    }
-#endif
-  }
-
- private:
-#if defined(_WIN32)
-  static std::FILE* open(const std::filesystem::path& path, Access access) {
-    const bool creates = access >= Access::create;
-    if (creates && std::filesystem::exists(path)) {  // msvcrt has no "x" mode
-      errno = EEXIST;
-      return nullptr;
-    }
-    return _wfopen(path.c_str(), creates ? L"w+b" : access == Access::update ? L"r+b" : L"rb");
-  }
-
-  bool seek(std::uint64_t offset) {
-    return _fseeki64(stream_, static_cast<long long>(offset), SEEK_SET) == 0;
-  }
-  bool resize(std::uint64_t size) { return _chsize_s(_fileno(stream_), static_cast<long long>(size)) == 0; }
-#else
-  static std::FILE* open(const std::filesystem::path& path, Access access) {
-    if (access == Access::read) return std::fopen(path.c_str(), "rb");
-    const bool creates = access != Access::update;
-    const int descriptor = ::open(path.c_str(), O_CLOEXEC | (creates ? O_RDWR | O_CREAT | O_EXCL : O_WRONLY),
-                                  access == Access::create_private ? 0600 : 0666);
-    return descriptor < 0 ? nullptr : fdopen(descriptor, creates ? "w+b" : "wb");
-  }
-
-  bool seek(std::uint64_t offset) { return fseeko(stream_, static_cast<off_t>(offset), SEEK_SET) == 0; }
-  bool resize(std::uint64_t size) { return ftruncate(fileno(stream_), static_cast<off_t>(size)) == 0; }
-#endif
-
-  [[noreturn]] void fail_to(const char* action) const {
-    const std::string cause = std::generic_category().message(errno);
-    fail<FileError>((reported_.empty() ? path_ : reported_).string(), ": cannot ", action, ": ", cause);
-  }
-
-  std::filesystem::path path_;
-  std::filesystem::path reported_;
-  std::FILE* stream_ = nullptr;
-  std::uint64_t position_ = 0;
-};
-
-}  // namespace weft::detail
-
-namespace weft::detail {
-
-/// Replaces a file all at once, on `commit`. Until then, and after any failure, the old file is untouched.
-///
-/// The bytes go to a partial file, which takes the target's owner and permissions and is renamed over it.
-/// Where that would not end as an ordinary write does (the target has hard links, or another owner, or its
-/// directory is closed to us), the finished partial file is copied into the target instead.
-class AtomicFile {
- public:
-  WEFT_SHARED explicit AtomicFile(const std::filesystem::path& path)
-      : reported_(path),
-        target_(resolve(path)),
-        replaces_(std::filesystem::exists(target_)),
-        is_beside_(!replaces_ || may_write(target_.parent_path())),
-        file_((is_beside_ ? target_.parent_path() : temporary_directory()) / ".weft-partial-", path,
-              replaces_ ? File::Access::create_private : File::Access::create) {}
-
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
-
-  ~AtomicFile() {
-    file_.close();
-    std::error_code ignored;
-    if (!leaves_partial_) std::filesystem::remove(file_.path(), ignored);
-  }
-
-  void write(std::string_view bytes) { file_.write(bytes); }
-
-  /// Reports a full disk now. To write several files as a set, sync all of them before committing any.
-  void sync() { file_.sync(); }
-
-  WEFT_SHARED void commit() {
-    const bool can_rename = !replaces_ || (is_beside_ && take_identity(file_.stream(), target_));
-    file_.sync();
-    if (!can_rename) return copy_into_target(file_, file_.position());
-    file_.close();
-    std::error_code error;
-    std::filesystem::rename(file_.path(), target_, error);
-    if (error == std::errc::device_or_resource_busy) {  // a file that is mounted by itself, as in a container
-      File partial(file_.path());
-      return copy_into_target(partial, file_.position());
-    }
-    if (error) refuse(reported_, error.message());
-    leaves_partial_ = true;
-    File::sync_directory(target_.parent_path());
-  }
-
- private:
-  [[noreturn]] static void refuse(const std::filesystem::path& path, const std::string& cause) {
-    fail<FileError>(path.string(), ": cannot write: ", cause);
-  }
-
-  /// Follows links, even to a file that does not exist yet, so that a link is never replaced.
-  WEFT_SHARED static std::filesystem::path resolve(const std::filesystem::path& path) {
-    namespace fs = std::filesystem;
-    std::error_code error;
-    const fs::file_status status = fs::status(path, error);
-    if (status.type() == fs::file_type::none) refuse(path, error.message());  // such as a cycle of links
-    if (fs::exists(status) && !fs::is_regular_file(status)) refuse(path, "it is not a regular file");
-    if (fs::exists(status) && !may_write(path)) refuse(path, std::generic_category().message(errno));
-    fs::path target = fs::absolute(path, error);
-    for (std::error_code absent; !error && fs::is_symlink(target, absent);)
-      target = target.parent_path() / fs::read_symlink(target, error);
-    if (error) refuse(path, error.message());
-    return target;
-  }
-
-  std::filesystem::path temporary_directory() const {
-    std::error_code none;
-    const std::filesystem::path directory = std::filesystem::temp_directory_path(none);
-    return none ? target_.parent_path() : directory;
-  }
-
-  /// The part past the old end goes first, so that a full disk shows before anything is overwritten.
-  WEFT_SHARED void copy_into_target(File& partial, std::uint64_t size) {
-    File target(target_, reported_, File::Access::update);
-    std::error_code error;
-    const std::uint64_t old_size = std::filesystem::file_size(target_, error);
-    if (error) refuse(reported_, error.message());
-    const std::uint64_t overlap = std::min(old_size, size);
-    try {
-      copy(partial, target, overlap, size);
-      target.sync();
-    } catch (const FileError&) {
-      target.truncate(old_size);
-      throw;
-    }
-    try {
-      copy(partial, target, 0, overlap);
-      target.truncate(size);
-      target.sync();
-    } catch (const FileError& failure) {
-      leaves_partial_ = true;
-      fail<FileError>(failure.what(), "; the new contents are in ", file_.path().string());
-    }
-  }
-
-  static void copy(File& from, File& to, std::uint64_t begin, std::uint64_t end) {
-    from.move_to(begin);
-    to.move_to(begin);
-    std::string block(std::size_t{1} << 16, '\0');
-    while (to.position() < end) {
-      const auto count = static_cast<std::size_t>(std::min<std::uint64_t>(end - to.position(), block.size()));
-      if (from.read(block.data(), count) < count) refuse(to.path(), "its partial file was cut short");
-      to.write({block.data(), count});
-    }
-  }
-
-  std::filesystem::path reported_;
-  std::filesystem::path target_;
-  bool replaces_;
-  bool is_beside_;  // the partial file is in the target's directory
-  File file_;
-  bool leaves_partial_ = false;
-};
-
-}  // namespace weft::detail
-
-// ---- weft/io/naming_file.hpp
-
-#include <filesystem>
-
-namespace weft::detail {
-
-/// Calls `parse()`, and puts the file's name before any error.
-template <class Parse>
-auto naming_file(const std::filesystem::path& path, Parse&& parse) {
-  try {
-    return parse();
-  } catch (const Error& error) {
-    fail<FileError>(path.string(), ": ", error.what());
-  }
-}
-
-}  // namespace weft::detail
-
-// Whole files, in and out.
-namespace weft::detail {
-
-WEFT_SHARED inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
-  AtomicFile file(path);
-  file.write(bytes);
-  file.commit();
-}
-
-/// All of a file or pipe. No format of ours has empty files, so one is an error.
-WEFT_SHARED inline std::string read_file(const std::filesystem::path& path) {
-  File file(path);
-  std::error_code no_size;
-  const auto expected = std::filesystem::file_size(path, no_size);
-  std::string bytes(no_size ? 4096 : static_cast<std::size_t>(expected) + 1, '\0');
-  std::size_t size = file.read(bytes.data(), bytes.size());
-  while (size == bytes.size()) {
-    bytes.resize(2 * size);
-    size += file.read(bytes.data() + size, size);
-  }
-  if (size == 0) fail<FileError>(path.string(), ": the file is empty");
-  bytes.resize(size);
-  return bytes;
-}
-
-}  // namespace weft::detail
 
 // Running another program on some text.
 namespace weft::detail {
@@ -20731,46 +23792,6 @@ class EventWriter {
 #include <string_view>
 #include <vector>
 
-// ---- weft/core/widen.hpp
-
-#include <bit>
-#include <cstddef>
-#include <cstdint>
-#include <cstring>
-
-namespace weft::detail {
-
-constexpr float from_bfloat16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
-
-constexpr float from_float16(std::uint16_t bits) {
-  const std::uint32_t sign = (bits & 0x8000U) << 16;
-  const std::uint32_t exponent = (bits >> 10) & 0x1FU;
-  const std::uint32_t fraction = bits & 0x3FFU;
-  const std::uint32_t magnitude = exponent == 0
-                                      ? std::bit_cast<std::uint32_t>(static_cast<float>(fraction) * 0x1p-24F)
-                                      : (exponent == 31 ? 255 : exponent + 127 - 15) << 23 | fraction << 13;
-  return std::bit_cast<float>(sign | magnitude);
-}
-
-inline void widen(DType narrow, const std::byte* elements, Index count, float* wide) {
-  for (Index i = 0; i < count; ++i) {
-    std::uint16_t bits = 0;
-    std::memcpy(&bits, elements + 2 * i, sizeof bits);
-    wide[i] = narrow == DType::float16 ? from_float16(bits) : from_bfloat16(bits);
-  }
-}
-
-/// float16 and bfloat16 become float32, exactly. Any other tensor is returned as it is.
-inline Tensor widened(Tensor tensor) {
-  if (!tensor.defined() || (tensor.dtype() != DType::float16 && tensor.dtype() != DType::bfloat16))
-    return tensor;
-  Tensor wide(DType::float32, tensor.shape());
-  widen(tensor.dtype(), tensor.bytes().data(), tensor.size(), wide.data<float>());
-  return wide;
-}
-
-}  // namespace weft::detail
-
 // The checks that all summaries make of their input. `what` names it in errors.
 namespace weft::detail {
 
@@ -20823,303 +23844,6 @@ inline void expect_utf8(std::string_view string, std::string_view what) {
 #include <map>
 #include <string>
 #include <vector>
-
-// ---- weft/io/protobuf/schema.hpp
-
-#include <cstddef>
-#include <cstdint>
-#include <map>
-#include <optional>
-#include <span>
-#include <string>
-#include <string_view>
-#include <tuple>
-#include <type_traits>
-#include <vector>
-
-// Ties protobuf messages to C++ structs. Each message has a *table*, with a row for each field: its number,
-// its name, and where and how the struct holds it. The binary codec and the text codec are ordinary functions
-// that walk these tables, and a table is instantiated only in programs that use its message. For example:
-//
-//   WEFT_MESSAGE(Point, WEFT_FIELD(1, x), WEFT_FIELD(2, y), WEFT_KEPT(3, note, std::string));
-//
-// `x` and `y` are members of Point. `note` is a *kept* field, which has no member: the text format knows it
-// by name, and its bytes travel in the struct's `unknown_fields`.
-namespace weft::detail::proto {
-
-enum class Kind : std::uint8_t {
-  boolean,
-  int32,
-  int64,
-  uint32,
-  uint64,
-  fixed64,
-  enumeration,
-  float32,
-  float64,
-  bytes,
-  message,
-};
-
-enum class Wire : std::uint8_t { varint, fixed64, delimited, group_start, group_end, fixed32 };
-
-constexpr Wire wire_of(Kind kind) {
-  switch (kind) {
-    case Kind::float32: return Wire::fixed32;
-    case Kind::fixed64:
-    case Kind::float64: return Wire::fixed64;
-    case Kind::bytes:
-    case Kind::message: return Wire::delimited;
-    default: return Wire::varint;
-  }
-}
-
-enum class Label : std::uint8_t {
-  plain,     ///< left out when zero or empty
-  optional,  ///< written whenever it is set
-  one_of,    ///< optional, and excludes the message's other one_of fields
-  repeated,
-  map,  ///< repeated entries of 1 key, 2 value
-};
-
-struct Elements {
-  const void* first = nullptr;
-  std::size_t count = 0;
-};
-
-using EntryVisitor = void (*)(void* context, const void* key, const void* value);
-
-/// How to reach the values in a member of some C++ type. The codec calls only those that its label needs.
-struct Access {
-  std::size_t element_size = 0;
-  void* (*add)(void* member) = nullptr;  ///< a new element of a vector, or the value of an optional
-  Elements (*elements)(const void* member) = nullptr;
-  void (*reset)(void* member) = nullptr;
-  void (*reserve)(void* member, std::size_t count) = nullptr;
-  void* (*insert)(void* map, std::string_view key) = nullptr;  ///< a new value for the key
-  void (*visit_backwards)(const void* map, void* context, EntryVisitor visitor) = nullptr;
-};
-
-struct Schema;
-
-inline constexpr std::size_t no_member = ~std::size_t{0};
-
-struct Field {
-  std::uint32_t number = 0;
-  std::string_view name{};
-  Kind kind = Kind::bytes;
-  Wire wire = Wire::delimited;
-  Label label = Label::plain;
-  const Schema& (*schema)() = nullptr;  ///< of a message, or of a map's entry
-  std::string_view enumerators{};       ///< see `find_enumerator`
-  std::size_t offset = no_member;       ///< without a member, the field lives in the message's unknown fields
-  const Access* access = nullptr;
-};
-
-struct Schema {
-  std::string_view name;
-  std::span<const Field> fields;  ///< in order of number
-  std::size_t unknown_offset;
-
-  const Field* find(std::uint32_t number) const {
-    const Field* first = fields.data();
-    const std::uint32_t row = number - first->number;  // right unless the numbering has gaps
-    if (row < fields.size() && first[row].number == number) return first + row;
-    for (const Field& field : fields) {
-      if (field.number == number) return &field;
-    }
-    return nullptr;
-  }
-};
-
-/// A table that serves only for encoding spares the compiler the code that fills each member.
-enum class Use : std::uint8_t { encoding, any };
-
-/// Specialised for each message by WEFT_MESSAGE.
-template <class Message, Use use>
-struct Table;
-
-template <class Message, Use use = Use::any>
-const Schema& schema_of();
-
-/// Stands for the type of a field that is an unsigned 64-bit number of fixed width.
-struct Fixed64 {};
-
-template <class Key, class Value>
-struct MapEntry {};
-
-template <class T, Use use>
-constexpr Field value_field(std::uint32_t number, std::string_view name) {
-  Field field{number, name};
-  if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::uint8_t>) {
-    field.kind = Kind::boolean;  // a list of bools is a vector of bytes
-  } else if constexpr (std::is_enum_v<T>) {
-    field.kind = Kind::enumeration;
-    field.enumerators = enumerators_of(T{});
-  } else if constexpr (std::is_floating_point_v<T>) {
-    field.kind = sizeof(T) == 4 ? Kind::float32 : Kind::float64;
-  } else if constexpr (std::is_signed_v<T>) {
-    field.kind = sizeof(T) == 4 ? Kind::int32 : Kind::int64;
-  } else if constexpr (std::is_unsigned_v<T>) {
-    field.kind = sizeof(T) == 4 ? Kind::uint32 : Kind::uint64;
-  } else if constexpr (std::is_same_v<T, Fixed64>) {
-    field.kind = Kind::fixed64;
-  } else if constexpr (!std::is_same_v<T, std::string>) {
-    field.kind = Kind::message;
-    field.schema = schema_of<T, use>;
-  }
-  field.wire = wire_of(field.kind);
-  return field;
-}
-
-/// What the C++ type of a member says about its field, and the functions of its Access.
-template <class T>
-struct Member {
-  using Value = T;
-  static constexpr Label label = Label::plain;
-};
-
-template <class Holder>
-struct OptionalMember {
-  using Value = typename Holder::value_type;
-  static constexpr Label label = Label::optional;
-
-  static void* add(void* member) {
-    auto& holder = *static_cast<Holder*>(member);
-    return holder.has_value() ? &*holder : &holder.emplace();
-  }
-  static Elements elements(const void* member) {
-    const auto& holder = *static_cast<const Holder*>(member);
-    return holder.has_value() ? Elements{&*holder, 1} : Elements{};
-  }
-  static void reset(void* member) { static_cast<Holder*>(member)->reset(); }
-};
-
-template <class T>
-struct Member<std::optional<T>> : OptionalMember<std::optional<T>> {};
-
-template <class T>
-struct Member<Box<T>> : OptionalMember<Box<T>> {};
-
-template <class T>
-struct Member<std::vector<T>> {
-  using Value = T;
-  static constexpr Label label = Label::repeated;
-
-  static void* add(void* member) { return &static_cast<std::vector<T>*>(member)->emplace_back(); }
-  static Elements elements(const void* member) {
-    const auto& vector = *static_cast<const std::vector<T>*>(member);
-    return {vector.data(), vector.size()};
-  }
-  static void reserve(void* member, std::size_t count) {
-    static_cast<std::vector<T>*>(member)->reserve(count);
-  }
-};
-
-/// As a member, a map must have strings for keys, and strings or messages for values.
-template <class Key, class T>
-struct Member<std::map<Key, T>> {
-  using Value = MapEntry<Key, T>;
-  static constexpr Label label = Label::map;
-
-  static void* insert(void* map, std::string_view key) {
-    auto [entry, is_new] =
-        static_cast<std::map<Key, T>*>(map)->emplace(std::piecewise_construct, std::tuple(key), std::tuple());
-    if (!is_new) entry->second = T{};
-    return &entry->second;
-  }
-  static void visit_backwards(const void* member, void* context, EntryVisitor visitor) {
-    const auto& map = *static_cast<const std::map<Key, T>*>(member);
-    for (auto entry = map.end(); entry != map.begin();) {
-      --entry;
-      visitor(context, &entry->first, &entry->second);
-    }
-  }
-};
-
-template <class M, Use use>
-inline constexpr Access access_to = [] {
-  Access access{.element_size = sizeof(typename M::Value)};
-  if constexpr (M::label == Label::map) {
-    access.visit_backwards = M::visit_backwards;
-    if constexpr (use == Use::any) access.insert = M::insert;
-  } else {
-    access.elements = M::elements;
-    if constexpr (use == Use::any) access.add = M::add;
-    if constexpr (use == Use::any && M::label == Label::optional) access.reset = M::reset;
-    if constexpr (use == Use::any && M::label == Label::repeated) access.reserve = M::reserve;
-  }
-  return access;
-}();
-
-template <class T, Use use>
-constexpr Field kept(std::uint32_t number, std::string_view name) {
-  // The encoder only copies a kept field's bytes, so it needs no table for them.
-  using Value = std::conditional_t<use == Use::any, typename Member<T>::Value, std::string>;
-  Field field = value_field<Value, use>(number, name);
-  field.label = Member<T>::label;
-  return field;
-}
-
-template <class T, Use use>
-constexpr Field member(std::uint32_t number, std::string_view name, std::size_t offset) {
-  Field field = value_field<typename Member<T>::Value, use>(number, name);
-  field.label = Member<T>::label;
-  field.offset = offset;
-  if constexpr (Member<T>::label != Label::plain) field.access = &access_to<Member<T>, use>;
-  return field;
-}
-
-constexpr Field one_of(Field field) {
-  field.label = Label::one_of;
-  return field;
-}
-
-template <class Key, class Value, Use use>
-struct Table<MapEntry<Key, Value>, use> {
-  static constexpr std::string_view name = "a map entry";
-  static constexpr Field fields[] = {value_field<Key, use>(1, "key"), value_field<Value, use>(2, "value")};
-};
-
-/// The table of a struct. Its fields follow in order of number.
-#define WEFT_MESSAGE(Message, ...)                     \
-  template <Use use>                                   \
-  struct Table<Message, use> {                         \
-    using M = Message;                                 \
-    static constexpr std::string_view name = #Message; \
-    static constexpr Field fields[] = {__VA_ARGS__};   \
-  }
-#define WEFT_FIELD(number, name) member<decltype(M::name), use>(number, #name, offsetof(M, name))
-#define WEFT_KEPT(number, name, ...) kept<__VA_ARGS__, use>(number, #name)
-
-/// The table of a message that occurs only in kept fields, and an empty struct to name it by.
-#define WEFT_KEPT_MESSAGE(Message, ...) \
-  struct Message {};                    \
-  WEFT_MESSAGE(Message, __VA_ARGS__)
-
-// std::map lacks standard layout, but offsetof works on any struct that has no virtual base.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Winvalid-offsetof"
-
-template <class Message>
-constexpr std::size_t unknown_offset() {
-  if constexpr (requires { &Message::unknown_fields; }) {
-    return offsetof(Message, unknown_fields);
-  } else {
-    return no_member;
-  }
-}
-
-#pragma GCC diagnostic pop
-
-template <class Message, Use use>
-const Schema& schema_of() {
-  using Rows = Table<Message, use>;
-  static constexpr Schema schema{Rows::name, Rows::fields, unknown_offset<Message>()};
-  return schema;
-}
-
-}  // namespace weft::detail::proto
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Winvalid-offsetof"
@@ -21545,356 +24269,6 @@ WEFT_MESSAGE(ProjectorConfig, WEFT_FIELD(1, model_checkpoint_path), WEFT_FIELD(2
              WEFT_FIELD(3, model_checkpoint_dir));
 
 #pragma GCC diagnostic pop
-
-}  // namespace weft::detail::proto
-
-// ---- weft/io/protobuf/encode.hpp
-
-#include <algorithm>
-#include <bit>
-#include <cstddef>
-#include <cstdint>
-#include <cstring>
-#include <memory>
-#include <string>
-#include <string_view>
-
-// ---- weft/io/protobuf/wire.hpp
-
-#include <cstddef>
-#include <cstdint>
-#include <cstring>
-#include <string>
-#include <string_view>
-
-// Protobuf's binary encoding. A message is a run of fields, each a *tag* and a value. The tag holds the
-// field's number and its *wire type*: a *varint* (seven bits in each byte, lowest first, with the top bit set
-// in all but the last), 4 or 8 bytes, or *delimited*, which is a length and that many bytes. So `08 96 01` is
-// field 1 with the value 150.
-namespace weft::detail::proto {
-
-struct Tag {
-  std::uint32_t number;
-  Wire wire;
-
-  constexpr std::uint64_t encoded() const {
-    return std::uint64_t{number} << 3 | static_cast<std::uint64_t>(wire);
-  }
-};
-
-inline void append_varint(std::string& out, std::uint64_t value) {
-  for (; value >= 0x80; value >>= 7) out += static_cast<char>(value | 0x80);
-  out += static_cast<char>(value);
-}
-
-/// A cursor over encoded fields. Errors give the offset from the start of the outermost message.
-/// Its slow paths work on copies, so that a cursor's address never escapes and it can stay in registers.
-class Reader {
- public:
-  explicit Reader(std::string_view bytes)
-      : origin_(bytes.data()), next_(origin_), end_(origin_ + bytes.size()) {}
-
-  bool done() const { return next_ == end_; }
-  const char* position() const { return next_; }
-  std::size_t size() const { return static_cast<std::size_t>(end_ - next_); }
-  std::string_view rest() const { return {next_, size()}; }
-
-  /// A cursor over some bytes of the same outermost message.
-  Reader over(std::string_view part) const {
-    Reader other(part);
-    other.origin_ = origin_;
-    return other;
-  }
-
-  template <class... Parts>
-  [[noreturn, gnu::always_inline]] void fail(const Parts&... parts) const {
-    detail::fail<FileError>("offset ", next_ - origin_, ": ", parts...);
-  }
-
-  [[gnu::always_inline]] std::uint64_t varint() {
-    if (next_ != end_ && static_cast<unsigned char>(*next_) < 0x80) [[likely]] {
-      return static_cast<unsigned char>(*next_++);
-    }
-    Reader copy = *this;
-    const std::uint64_t value = copy.long_varint();
-    next_ = copy.next_;
-    return value;
-  }
-
-  [[gnu::always_inline]] Tag tag() {
-    const std::uint64_t value = varint();
-    if (value < 8 || value >> 32 != 0 || (value & 7) > 5) fail("not a protobuf field: the data is corrupt");
-    return {static_cast<std::uint32_t>(value >> 3), static_cast<Wire>(value & 7)};
-  }
-
-  /// Takes the next byte if it is this tag, whose number is below 16.
-  [[gnu::always_inline]] bool accept(Tag wanted) {
-    if (done() || static_cast<unsigned char>(*next_) != wanted.encoded()) return false;
-    ++next_;
-    return true;
-  }
-
-  /// The bits of a value that is not delimited.
-  [[gnu::always_inline]] std::uint64_t number(Wire wire) {
-    if (wire == Wire::varint) return varint();
-    const std::string_view bytes = take(wire == Wire::fixed32 ? 4 : 8);
-    std::uint64_t bits = 0;
-    std::memcpy(&bits, bytes.data(), bytes.size());
-    return bits;
-  }
-
-  [[gnu::always_inline]] Reader delimited() { return over(take(varint())); }
-
-  /// Passes over the value that follows `first`.
-  [[gnu::always_inline]] void skip(Tag first) {
-    if (first.wire == Wire::delimited) {
-      delimited();
-    } else {
-      Reader copy = *this;
-      copy.skip_undelimited(first);
-      next_ = copy.next_;
-    }
-  }
-
-  [[noreturn, gnu::always_inline]] void fail_wire_type(const Schema& schema, const Field& field) const {
-    fail("the field '", field.name, "' of ", schema.name,
-         " has the wrong wire type: the data is corrupt or of another format");
-  }
-
- private:
-  [[gnu::always_inline]] std::string_view take(std::uint64_t count) {
-    if (count > size())
-      fail("a field of ", +count, " bytes has only ", size(), " left: the data is cut short or corrupt");
-    next_ += count;
-    return {next_ - count, static_cast<std::size_t>(count)};
-  }
-
-  std::uint64_t long_varint() {
-    std::uint64_t value = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-      if (done()) fail("a number is unfinished: the data is cut short or corrupt");
-      const auto byte = static_cast<unsigned char>(*next_++);
-      value |= std::uint64_t{byte & 0x7FU} << shift;
-      if (byte < 0x80) return value;
-    }
-    fail("a number is longer than ten bytes: the data is corrupt");
-  }
-
-  /// A number, or a group with all the groups in it.
-  void skip_undelimited(Tag current) {
-    for (std::size_t open_groups = 0;; current = tag()) {
-      if (current.wire == Wire::group_start) {
-        ++open_groups;
-      } else if (current.wire == Wire::group_end) {
-        if (open_groups-- == 0) fail("a group ends that did not start: the data is corrupt");
-      } else if (current.wire == Wire::delimited) {
-        delimited();
-      } else {
-        number(current.wire);
-      }
-      if (open_groups == 0) return;
-    }
-  }
-
-  const char* origin_;
-  const char* next_;
-  const char* end_;
-};
-
-/// Moves `message` into its first delimited field of that number, if it has one.
-inline bool enter_field(Reader& message, std::uint32_t number) {
-  for (Reader in = message; !in.done();) {
-    const Tag tag = in.tag();
-    if (tag.number == number && tag.wire == Wire::delimited) {
-      message = in.delimited();
-      return true;
-    }
-    in.skip(tag);
-  }
-  return false;
-}
-
-}  // namespace weft::detail::proto
-
-namespace weft::detail::proto {
-
-inline constexpr std::size_t max_message_bytes = (std::size_t{1} << 31) - 1;
-
-/// Writes structs in the binary encoding: fields in order of number, map entries in order of key.
-/// It works from the end backwards, so that a message's length is known when its turn comes.
-class Encoder {
- public:
-  std::string_view bytes() const { return {next_, size()}; }
-
-  void write_message(const Schema& schema, const void* message) {
-    const auto* base = static_cast<const char*>(message);
-    if (const auto& unknown = unknown_fields(schema, message).bytes) write_bytes(*unknown);
-    const Field* first = schema.fields.data();
-    for (const Field* field = first + schema.fields.size(); field != first;) {
-      --field;
-      if (field->offset != no_member) write_member(*field, base + field->offset);
-    }
-  }
-
- private:
-  static const UnknownFields& unknown_fields(const Schema& schema, const void* message) {
-    return *reinterpret_cast<const UnknownFields*>(static_cast<const char*>(message) + schema.unknown_offset);
-  }
-
-  template <class T>
-  static std::uint64_t load(const void* value) {
-    T number;
-    std::memcpy(&number, value, sizeof(T));
-    return static_cast<std::uint64_t>(number);
-  }
-
-  static std::uint64_t load_number(Kind kind, const void* value) {
-    switch (kind) {
-      case Kind::boolean: return load<std::uint8_t>(value) != 0 ? 1 : 0;
-      case Kind::int32:
-      case Kind::enumeration: return load<std::int32_t>(value);
-      case Kind::uint32:
-      case Kind::float32: return load<std::uint32_t>(value);
-      default: return load<std::uint64_t>(value);
-    }
-  }
-
-  std::size_t size() const { return static_cast<std::size_t>(end_ - next_); }
-
-  /// Makes room for `count` bytes in front of those written so far.
-  char* claim(std::size_t count) {
-    if (count > static_cast<std::size_t>(next_ - buffer_.get())) grow(count);
-    return next_ -= count;
-  }
-
-  [[gnu::noinline]] void grow(std::size_t count) {
-    const std::size_t used = size();
-    if (count > max_message_bytes - used) {
-      fail<ValueError>(
-          "the message is larger than protobuf's limit of 2 GiB; keep the weights in another file");
-    }
-    const std::size_t capacity = (std::min)(2 * (used + count) + 256, max_message_bytes);
-    std::unique_ptr<char[]> larger(new char[capacity]);
-    end_ = larger.get() + capacity;
-    if (used > 0) std::memcpy(end_ - used, next_, used);
-    next_ = end_ - used;
-    buffer_ = std::move(larger);
-  }
-
-  void write_bytes(std::string_view bytes) {
-    if (!bytes.empty()) std::memcpy(claim(bytes.size()), bytes.data(), bytes.size());
-  }
-
-  [[gnu::always_inline]] void write_varint(std::uint64_t value) {
-    if (value < 0x80) [[likely]] {
-      *claim(1) = static_cast<char>(value);
-    } else {
-      write_long_varint(value);
-    }
-  }
-
-  void write_long_varint(std::uint64_t value) {
-    char* out = claim(static_cast<std::size_t>(std::bit_width(value) + 6) / 7);
-    for (; value >= 0x80; value >>= 7) *out++ = static_cast<char>(value | 0x80);
-    *out = static_cast<char>(value);
-  }
-
-  void write_number(Kind kind, const void* value) {
-    const Wire wire = wire_of(kind);
-    if (wire == Wire::varint) {
-      write_varint(load_number(kind, value));
-    } else {
-      write_bytes({static_cast<const char*>(value), wire == Wire::fixed32 ? 4U : 8U});
-    }
-  }
-
-  /// Puts a tag and a length before all that was written since `size()` was `mark`.
-  void delimit(const Field& field, std::size_t mark) {
-    write_varint(size() - mark);
-    write_varint(Tag{field.number, Wire::delimited}.encoded());
-  }
-
-  void write_value(const Field& field, const void* value) {
-    const std::size_t mark = size();
-    if (field.kind == Kind::message) {
-      write_message(field.schema(), value);
-      delimit(field, mark);
-    } else if (field.kind == Kind::bytes) {
-      write_bytes(*static_cast<const std::string*>(value));
-      delimit(field, mark);
-    } else {
-      write_number(field.kind, value);
-      write_varint(Tag{field.number, field.wire}.encoded());
-    }
-  }
-
-  void write_unless_default(const Field& field, const void* value) {
-    if (field.kind == Kind::message) {
-      const std::size_t mark = size();
-      write_message(field.schema(), value);
-      if (size() > mark || unknown_fields(field.schema(), value).message_was_read) delimit(field, mark);
-    } else if (field.kind == Kind::bytes ? !static_cast<const std::string*>(value)->empty()
-                                         : load_number(field.kind, value) != 0) {
-      write_value(field, value);
-    }
-  }
-
-  void write_list(const Field& field, Elements elements) {
-    const auto* first = static_cast<const char*>(elements.first);
-    const std::size_t step = field.access->element_size;
-    const std::size_t mark = size();
-    const Wire wire = field.wire;
-    if (wire == Wire::delimited) {
-      for (std::size_t i = elements.count; i-- > 0;) write_value(field, first + i * step);
-      return;
-    }
-    if (wire == Wire::varint) {
-      for (std::size_t i = elements.count; i-- > 0;) write_number(field.kind, first + i * step);
-    } else {
-      write_bytes({first, elements.count * step});
-    }
-    delimit(field, mark);
-  }
-
-  void write_map(const Field& field, const void* map) {
-    struct Context {
-      Encoder& encoder;
-      const Field& field;
-    } context{*this, field};
-    field.access->visit_backwards(map, &context, [](void* erased, const void* key, const void* value) {
-      const auto& [encoder, entry] = *static_cast<Context*>(erased);
-      const std::size_t mark = encoder.size();
-      encoder.write_value(entry.schema().fields[1], value);
-      encoder.write_value(entry.schema().fields[0], key);
-      encoder.delimit(entry, mark);
-    });
-  }
-
-  void write_member(const Field& field, const void* member) {
-    if (field.label == Label::plain) {
-      write_unless_default(field, member);
-    } else if (field.label == Label::map) {
-      write_map(field, member);
-    } else if (const Elements elements = field.access->elements(member); elements.count > 0) {
-      if (field.label == Label::repeated) {
-        write_list(field, elements);
-      } else {
-        write_value(field, elements.first);
-      }
-    }
-  }
-
-  std::unique_ptr<char[]> buffer_;
-  char* next_ = nullptr;
-  char* end_ = nullptr;
-};
-
-template <class Message>
-std::string encode(const Message& message) {
-  Encoder encoder;
-  encoder.write_message(schema_of<Message, Use::encoding>(), &message);
-  return std::string(encoder.bytes());
-}
 
 }  // namespace weft::detail::proto
 
@@ -22358,170 +24732,6 @@ WEFT_SHARED inline std::string labels_tsv(const EmbeddingOptions& options, std::
 
 }  // namespace weft::detail
 
-// ---- weft/io/protobuf/decode.hpp
-
-#include <cstddef>
-#include <cstdint>
-#include <cstring>
-#include <string>
-#include <string_view>
-
-namespace weft::detail::proto {
-
-/// Fills structs from the binary encoding, by their tables. As in protobuf, a field that comes twice is
-/// *merged*: a number or string is replaced, a list grows, and a message takes in the fields of both.
-class Decoder {
- public:
-  Decoder(std::string_view bytes, const Limits& limits) : whole_(bytes), max_nesting_(limits.max_nesting) {}
-
-  /// Merges the fields in `bytes`, which are part of the whole, into `message`.
-  void read_message(std::string_view bytes, const Schema& schema, void* message) {
-    Reader in = whole_.over(bytes);
-    if (++depth_ > max_nesting_)
-      in.fail("messages nest more than ", max_nesting_, " deep (Limits::max_nesting)");
-    auto* base = static_cast<char*>(message);
-    auto& unknown = *reinterpret_cast<UnknownFields*>(base + schema.unknown_offset);
-    const bool merging = unknown.message_was_read;
-    unknown.message_was_read = true;
-    bool has_alternative = false;
-    std::uint32_t highest_number = 0;
-    while (!in.done()) {
-      const char* start = in.position();
-      const Tag tag = in.tag();
-      const Field* field = schema.find(tag.number);
-      if (field == nullptr || field->offset == no_member) {
-        in.skip(tag);
-        if (!unknown.bytes) unknown.bytes.emplace();
-        unknown.bytes->append(start, static_cast<std::size_t>(in.position() - start));
-        continue;
-      }
-      void* member = base + field->offset;
-      if (tag.wire != field->wire) {
-        if (field->label != Label::repeated || tag.wire != Wire::delimited) in.fail_wire_type(schema, *field);
-        read_packed(in.delimited(), *field, member);
-        continue;
-      }
-      void* value = member;
-      if (field->label == Label::map) {
-        read_entry(in.delimited().rest(), *field, member);
-        continue;
-      }
-      if (field->label == Label::repeated && !merging && tag.number > highest_number) {
-        highest_number = tag.number;  // reserve once per field: doing so for each run would be quadratic
-        if (const std::size_t count = run_length(in, tag); count > 1) field->access->reserve(member, count);
-      } else if (field->label == Label::one_of) {
-        if (merging || has_alternative) reset_alternatives(schema, *field, base);
-        has_alternative = true;
-      }
-      if (field->label != Label::plain) value = field->access->add(member);
-      read_value(in, *field, value);
-    }
-    --depth_;
-  }
-
- private:
-  /// How many values in a row have this tag, counting the one that `in` is at.
-  [[gnu::always_inline]] static std::size_t run_length(Reader in, Tag tag) {
-    std::size_t count = 0;
-    do {
-      in.skip(tag);
-      ++count;
-    } while (!in.done() && in.varint() == tag.encoded());
-    return count;
-  }
-
-  static void reset_alternatives(const Schema& schema, const Field& chosen, char* base) {
-    for (const Field& field : schema.fields) {
-      if (field.label == Label::one_of && &field != &chosen && field.offset != no_member) {
-        field.access->reset(base + field.offset);
-      }
-    }
-  }
-
-  static void store_number(std::uint64_t bits, Kind kind, void* value) {
-    switch (kind) {
-      case Kind::boolean: *static_cast<unsigned char*>(value) = bits != 0 ? 1 : 0; break;
-      case Kind::int32:
-      case Kind::uint32:
-      case Kind::enumeration:
-      case Kind::float32: std::memcpy(value, &bits, 4); break;
-      default: std::memcpy(value, &bits, 8);
-    }
-  }
-
-  [[gnu::always_inline]] void read_value(Reader& in, const Field& field, void* value) {
-    if (field.kind == Kind::message) {
-      read_message(in.delimited().rest(), field.schema(), value);
-    } else if (field.kind == Kind::bytes) {
-      auto& text = *static_cast<std::string*>(value);
-      text.clear();
-      text.append(in.delimited().rest());  // quicker than assign, which allows for overlap
-    } else {
-      store_number(in.number(field.wire), field.kind, value);
-    }
-  }
-
-  /// A list of numbers in one delimited value, with no tags between them.
-  static void read_packed(Reader in, const Field& field, void* member) {
-    const Wire wire = field.wire;
-    while (!in.done()) store_number(in.number(wire), field.kind, field.access->add(member));
-  }
-
-  /// An entry of a map. The fast path is for the usual form: the key, then the value, and nothing else.
-  [[gnu::always_inline]] void read_entry(std::string_view bytes, const Field& field, void* map) {
-    Reader in = whole_.over(bytes);
-    if (in.accept({1, Wire::delimited})) {
-      const std::string_view key = in.delimited().rest();
-      if (in.accept({2, Wire::delimited})) {
-        Reader after = in;
-        after.delimited();
-        if (after.done()) return read_value(in, field.schema().fields[1], field.access->insert(map, key));
-      }
-    }
-    read_unusual_entry(bytes, field, map);
-  }
-
-  /// Takes two passes, since the value may come before the key.
-  [[gnu::noinline]] void read_unusual_entry(std::string_view bytes, const Field& field, void* map) {
-    const Schema& entry = field.schema();
-    std::string_view key;
-    const char* first_value = bytes.data() + bytes.size();
-    for (Reader in = whole_.over(bytes); !in.done();) {
-      const char* start = in.position();
-      const Tag tag = in.tag();
-      if (tag.number <= 2 && tag.wire != Wire::delimited)
-        in.fail_wire_type(entry, entry.fields[tag.number - 1]);
-      if (tag.number == 2 && start < first_value) first_value = start;
-      if (tag.number == 1) {
-        key = in.delimited().rest();
-      } else {
-        in.skip(tag);
-      }
-    }
-    void* value = field.access->insert(map, key);
-    for (Reader in = whole_.over({first_value, bytes.data() + bytes.size()}); !in.done();) {
-      if (const Tag tag = in.tag(); tag.number == 2) {
-        read_value(in, entry.fields[1], value);
-      } else {
-        in.skip(tag);
-      }
-    }
-  }
-
-  Reader whole_;
-  int max_nesting_;
-  int depth_ = 0;
-};
-
-template <class Message>
-Message decode(std::string_view bytes, const Limits& limits = {}) {
-  Message message;
-  Decoder(bytes, limits).read_message(bytes, schema_of<Message>(), &message);
-  return message;
-}
-
-}  // namespace weft::detail::proto
-
 // ---- weft/io/protobuf/text_parser.hpp
 
 #include <bit>
@@ -22531,150 +24741,6 @@ Message decode(std::string_view bytes, const Limits& limits = {}) {
 #include <string>
 #include <string_view>
 #include <utility>
-
-// ---- weft/io/protobuf/text_lexer.hpp
-
-#include <algorithm>
-#include <charconv>
-#include <cstddef>
-#include <cstdint>
-#include <string>
-#include <string_view>
-
-namespace weft::detail::proto {
-
-/// The tokens of protobuf's text format. Errors give the line and column of the token last looked at.
-class Lexer {
- public:
-  explicit Lexer(std::string_view text) : text_(without_byte_order_mark(text)) {}
-
-  template <class... Parts>
-  [[noreturn]] void fail(const Parts&... parts) const {
-    const std::string_view before = text_.substr(0, token_);
-    detail::fail<FileError>("line ", std::count(before.begin(), before.end(), '\n') + 1, ", column ",
-                            token_ - before.rfind('\n'), ": ", parts...);
-  }
-
-  [[noreturn]] void fail_expecting(std::string_view wanted) const {
-    if (token_ == text_.size()) fail("expected ", wanted, ", but the text ends: it is cut short");
-    const std::string_view rest = text_.substr(token_, 30);
-    fail("expected ", wanted, ", found ", excerpt(rest.substr(0, rest.find_first_of("\r\n"))));
-  }
-
-  bool done() {
-    skip_blanks();
-    return next_ == text_.size();
-  }
-
-  bool accept(char punctuation) {
-    if (done() || text_[next_] != punctuation) return false;
-    ++next_;
-    return true;
-  }
-
-  /// A name or a number without its sign; empty if something else is next.
-  std::string_view word() {
-    skip_blanks();
-    for (; next_ < text_.size(); ++next_) {
-      const char c = text_[next_];
-      const bool exponent_sign = (c == '-' || c == '+') && next_ > token_ && (text_[next_ - 1] | 0x20) == 'e';
-      if (!is_ascii_letter(c) && !is_ascii_digit(c) && c != '_' && c != '.' && !exponent_sign) break;
-    }
-    return text_.substr(token_, next_ - token_);
-  }
-
-  /// Appends the bytes of one or more adjacent string literals.
-  void read_string(std::string& out) {
-    if (!at_quote()) fail_expecting("a quoted string");
-    do {
-      const char quote = text_[next_++];
-      for (char c = string_character(); c != quote; c = string_character()) {
-        if (c == '\\') {
-          read_escape(out);
-        } else {
-          out += c;
-        }
-      }
-    } while (at_quote());
-  }
-
-  /// Passes over a message in braces, whatever its fields.
-  void skip_message() {
-    if (!accept('{')) fail_expecting("'{'");
-    std::string ignored;
-    for (std::size_t depth = 1; depth > 0;) {
-      if (done()) fail_expecting("'}'");
-      if (at_quote()) {
-        read_string(ignored);
-        continue;
-      }
-      const char c = text_[next_++];
-      if (c == '{') ++depth;
-      if (c == '}') --depth;
-    }
-  }
-
- private:
-  void skip_blanks() {
-    while (next_ < text_.size() && (is_ascii_space(text_[next_]) || text_[next_] == '#')) {
-      next_ = text_[next_] == '#' ? (std::min)(text_.find_first_of("\r\n", next_), text_.size()) : next_ + 1;
-    }
-    token_ = next_;
-  }
-
-  bool at_quote() { return !done() && (text_[next_] == '"' || text_[next_] == '\''); }
-
-  char string_character() {
-    if (next_ == text_.size() || text_[next_] == '\n') fail("the string has no closing quote");
-    return text_[next_++];
-  }
-
-  std::uint32_t escape_digits(int base, std::size_t fewest, std::size_t most) {
-    const std::string_view digits = text_.substr(next_, most);
-    std::uint32_t value = 0;
-    const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), value, base).ptr;
-    const auto count = static_cast<std::size_t>(end - digits.data());
-    if (count < fewest) fail("an escape in the string lacks digits");
-    next_ += count;
-    return value;
-  }
-
-  char32_t unicode_escape(std::size_t digits) {
-    std::uint32_t value = escape_digits(16, digits, digits);
-    if (value >> 10 == 0x36 && text_.substr(next_).starts_with("\\u")) {
-      next_ += 2;
-      const std::uint32_t low = escape_digits(16, 4, 4);
-      if (low >> 10 == 0x37) value = 0x10000 + ((value & 0x3FF) << 10 | (low & 0x3FF));
-    }
-    if (value > 0x10FFFF || value >> 11 == 0x1B) fail("an escape in the string is not a Unicode character");
-    return value;
-  }
-
-  void read_escape(std::string& out) {
-    const char c = string_character();
-    if (c >= '0' && c <= '7') {
-      --next_;
-      const std::uint32_t value = escape_digits(8, 1, 3);
-      if (value > 0xFF) fail("an octal escape in the string is above \\377");
-      out += static_cast<char>(value);
-    } else if (c == 'x' || c == 'X') {
-      out += static_cast<char>(escape_digits(16, 1, 2));
-    } else if (c == 'u' || c == 'U') {
-      append_utf8(out, unicode_escape(c == 'u' ? 4 : 8));
-    } else if (const auto found = std::string_view("abfnrtv\\'\"?").find(c);
-               found != std::string_view::npos) {
-      out += "\a\b\f\n\r\t\v\\'\"?"[found];
-    } else {
-      fail("the string has the unknown escape ", excerpt(text_.substr(next_ - 2, 2)));
-    }
-  }
-
-  std::string_view text_;
-  std::size_t next_ = 0;
-  std::size_t token_ = 0;
-};
-
-}  // namespace weft::detail::proto
 
 namespace weft::detail::proto {
 
@@ -23868,166 +25934,6 @@ WEFT_SHARED Value hvp(Graph& graph, Value output, Value input, Value vector);
 
 #include <tuple>
 #include <type_traits>
-
-// ---- weft/transforms/appending.hpp
-
-#include <atomic>
-#include <initializer_list>
-
-// Appending nodes by their positions, where types are known only as values. These serve both builders.
-namespace weft::detail {
-
-constexpr std::span<const int> as_span(const List<int>& nodes) { return {nodes.begin(), nodes.end()}; }
-
-constexpr List<int> list_of(const auto& nodes) {
-  List<int> list;
-  for (const int node : nodes) list.push(node);
-  return list;
-}
-
-// A `std::span` takes many steps in a constant expression, so these two go around a Trace's.
-
-template <NodeBuilder Builder>
-constexpr Items<const int> operands_of(const Builder& builder, int node) {
-  if constexpr (Builder::typed) {
-    const Range range = builder.nodes[node].operands;
-    return {builder.edges.begin() + range.first, range.count};
-  } else {
-    return builder.operands(node);
-  }
-}
-
-constexpr int operand_of(const NodeBuilder auto& builder, int node, int i) {
-  return operands_of(builder, node).first[i];
-}
-
-template <class Op>
-constexpr bool is_a(const NodeBuilder auto& builder, int node) {
-  return builder.op(node).id == id_of<Op>;
-}
-
-/// For attributes that are known at compile time.
-template <class Op>
-constexpr typename Op::Attributes known_attributes(const NodeBuilder auto& builder, int node) {
-  return decode<typename Op::Attributes>(builder.words.begin() + builder.attributes(node).words.first);
-}
-
-/// For an op that needs neither a kernel nor a gradient rule.
-template <class Op, NodeBuilder Builder>
-constexpr int append_bare(Builder& builder, DType dtype, std::span<const int> operands,
-                          const typename Op::Attributes& attributes = {}) {
-  return builder.template append<Op>(dtype, record(builder, Given<typename Op::Attributes>{attributes}),
-                                     operands);
-}
-
-template <class Op, NodeBuilder Builder>
-constexpr int append_outline(Builder& builder, std::initializer_list<int> operands) {
-  return append_bare<Op>(builder, DType::boolean, {operands.begin(), operands.size()});
-}
-
-/// At the type of the first operand, which is float or double.
-template <class Op, NodeBuilder Builder>
-constexpr int append_floating(Builder& builder, std::initializer_list<int> given,
-                              AttributeRef attributes = {}) {
-  const std::span<const int> operands(given.begin(), given.size());
-  if (builder.dtype(operands[0]) == DType::float32)
-    return builder.template append<Op>(StaticType<DType::float32>{}, attributes, operands);
-  return builder.template append<Op>(StaticType<DType::float64>{}, attributes, operands);
-}
-
-/// A floating `value` at the shape of `like`.
-constexpr int filled_like(NodeBuilder auto& builder, int value, int like) {
-  return builder.same_shape(value, like) ? value : append_floating<BroadcastLike>(builder, {value, like});
-}
-
-constexpr int number_like(NodeBuilder auto& builder, double number, int like) {
-  return filled_like(builder, builder.constant(builder.dtype(like), Literal::of(number)), like);
-}
-
-/// An attribute that keeps a node from merging with any other. A Graph's nodes are copied among builders.
-template <NodeBuilder Builder>
-constexpr Index new_identity([[maybe_unused]] const Builder& builder) {
-  if constexpr (Builder::typed) {
-    return builder.size();
-  } else {
-    return ++[]() -> std::atomic<Index>& {
-      static std::atomic<Index> last;
-      return last;
-    }();
-  }
-}
-
-/// A floating value as a new node, so that a derivative by it counts only the uses that follow.
-constexpr int apart(NodeBuilder auto& builder, int value) {
-  const int first = builder.words.push(0);  // the length of the Identity's name
-  builder.words.push(new_identity(builder));
-  return append_floating<Identity>(builder, {value}, {{first, 2}});
-}
-
-/// Appends the parts of one loop.
-template <NodeBuilder Builder>
-class LoopMaker {
- public:
-  List<int> states;
-  List<int> nexts;
-  List<int> values;  ///< All else that is to be stacked or summed.
-  int limit = -1;
-  int goes_on = -1;
-
-  /// `turns` is a vector as long as the loop.
-  constexpr LoopMaker(Builder& builder, int turns, bool independent, bool reversed = false)
-      : builder_(builder),
-        turn_(append_bare<LoopTurn>(builder, DType::int64, std::array{turns},
-                                    {new_identity(builder), reversed, independent})) {}
-
-  constexpr int turn() const { return turn_; }
-
-  constexpr int state(int start) {
-    return states[states.push(
-        append_bare<LoopState>(builder_, builder_.dtype(start), std::array{start, turn_}, {states.size()}))];
-  }
-
-  constexpr int item(int sequence, int like = -1) {
-    if (like < 0) like = append_outline<ItemOutline>(builder_, {sequence});
-    return append_bare<LoopItem>(builder_, builder_.dtype(sequence), std::array{sequence, turn_, like});
-  }
-
-  /// After this come the results.
-  constexpr void close() {
-    List<int> operands;
-    operands.push(turn_);
-    operands.push(limit >= 0 ? limit : builder_.constant(DType::int64, Literal::of(-1)));
-    operands.push(goes_on >= 0 ? goes_on : turn_);
-    for (const List<int>* part : {&states, &nexts, &values}) {
-      for (const int node : *part) operands.push(node);
-    }
-    loop_ = append_bare<Loop>(builder_, DType::float32, as_span(operands), {states.size()});
-  }
-
-  /// `Result` is a LoopResult. `like` has its shape.
-  template <class Result>
-  constexpr int result(int value, int like = -1) {
-    return result_of<Result>(builder_, loop_, value, like);
-  }
-
-  /// The same of any loop.
-  template <class Result>
-  static constexpr int result_of(Builder& builder, int loop, int value, int like = -1) {
-    if (like < 0 && std::is_same_v<Result, LoopStack>) {
-      const int turns = operand_of(builder, operand_of(builder, loop, Loop::turn), 0);
-      like = append_outline<JoinedOutline>(builder, {turns, value});
-    }
-    return append_bare<Result>(builder, builder.dtype(value),
-                               std::array{loop, value, like < 0 ? value : like});
-  }
-
- private:
-  Builder& builder_;
-  int turn_;
-  int loop_ = -1;
-};
-
-}  // namespace weft::detail
 
 // What the transforms of functions share: calling a user's function, and becoming a fused function in turn.
 namespace weft::detail {
@@ -26272,90 +28178,6 @@ WEFT_SHARED inline MetaGraphDef served_graph(std::vector<MetaGraphDef> meta_grap
 
 }  // namespace weft::detail::saved_model
 
-// ---- weft/io/file_kind.hpp
-
-#include <algorithm>
-#include <cstdint>
-#include <cstring>
-#include <string_view>
-
-// Tells graph files apart by their content, since their names are not to be trusted.
-namespace weft::detail {
-
-enum class GraphMessage : std::uint8_t { graph_def, meta_graph_def, saved_model };
-
-/// A binary graph has control bytes among its tags, and never starts with a letter or a comment.
-inline bool is_text(std::string_view bytes) {
-  bytes = without_byte_order_mark(bytes);
-  if (!bytes.empty() && (is_ascii_letter(bytes[0]) || bytes[0] == '#')) return true;
-  return std::none_of(bytes.begin(), bytes.end(),
-                      [](char c) { return static_cast<unsigned char>(c) < 0x20 && !is_ascii_space(c); });
-}
-
-inline bool is_json(std::string_view bytes) {
-  const std::string_view content = trimmed(without_byte_order_mark(bytes));
-  return content.find_first_of("{[/") == 0 && is_text(bytes);
-}
-
-/// The length of a header, and then the header, a JSON object.
-inline bool is_safetensors(std::string_view bytes) {
-  std::uint64_t size = 0;
-  if (bytes.size() <= sizeof size || bytes[sizeof size] != '{') return false;
-  std::memcpy(&size, bytes.data(), sizeof size);
-  return size >= 2 && size <= bytes.size() - sizeof size;
-}
-
-/// An ONNX model starts with a version, as a SavedModel does, but has its graph in field 7.
-inline bool is_onnx(std::string_view bytes) {
-  try {
-    proto::Reader model(bytes);
-    return bytes.starts_with('\x08') && enter_field(model, 7);
-  } catch (const FileError&) {
-    return false;
-  }
-}
-
-/// What a file is, if it is of a kind that is often taken for a graph. Otherwise empty.
-inline std::string_view other_format(std::string_view bytes) {
-  if (bytes.starts_with("PK\3\4")) return "a zip archive. Save a Keras model with model.export";
-  if (bytes.starts_with("\x89HDF\r\n\x1A\n")) return "an HDF5 file. Save a Keras model with model.export";
-  if (bytes.starts_with("\x93NUMPY")) return "a .npy file, which holds an array";
-  if (bytes.starts_with({"\x12\1\0\0\0\0\0\0", 8})) return "MXNet's .params file, which holds only weights";
-  if (is_safetensors(bytes)) return "a safetensors file, which holds only weights";
-  if (is_onnx(bytes)) return "an ONNX model, which weft does not read";
-  if (bytes.size() > 8 && bytes.substr(2).starts_with({"\0\0TFL3", 6}))
-    return "a TensorFlow Lite model, which weft does not read";
-  if (bytes.starts_with("GGUF")) return "a GGUF file, which weft does not read";
-  return {};
-}
-
-inline void refuse_other_formats(std::string_view bytes) {
-  if (const std::string_view format = other_format(bytes); !format.empty())
-    fail<FileError>("offset 0: not a graph: this is ", format);
-}
-
-inline GraphMessage text_message_kind(std::string_view text) {
-  const std::string_view first = proto::Lexer(text).word();
-  if (is_one_of(first, "saved_model_schema_version meta_graphs")) return GraphMessage::saved_model;
-  const bool is_meta =
-      is_one_of(first, "meta_info_def graph_def saver_def collection_def signature_def asset_file_def");
-  return is_meta ? GraphMessage::meta_graph_def : GraphMessage::graph_def;
-}
-
-/// A SavedModel starts with its version. The other two differ in field 2: a GraphDef has its library there,
-/// and a MetaGraphDef its graph. A graph shows by its versions (field 4), or by a first node that has an op's
-/// name.
-inline GraphMessage binary_message_kind(std::string_view bytes) {
-  if (bytes.starts_with('\x08')) return GraphMessage::saved_model;
-  proto::Reader second(bytes);
-  if (!enter_field(second, 2)) return GraphMessage::graph_def;
-  proto::Reader op = second;
-  const bool has_op = enter_field(op, 1) && enter_field(op, 2) && !op.rest().starts_with('\n');
-  return has_op || enter_field(second, 4) ? GraphMessage::meta_graph_def : GraphMessage::graph_def;
-}
-
-}  // namespace weft::detail
-
 namespace weft {
 
 namespace detail {
@@ -26581,6 +28403,13 @@ void parallel_for(Index count, Index work_each, const Body& body) {
   parallel_ranges(useful_threads(count * work_each, count), count, body);
 }
 
+/// Calls `body()` on this thread, and on each other of its OpenMP team.
+template <class Body>
+void on_every_thread(const Body& body) {
+  constexpr Index any_number = 1 << 20;
+  parallel_for(any_number, work_per_thread, [&](Index /*begin*/, Index /*end*/) { body(); });
+}
+
 }  // namespace weft::detail::inline WEFT_ISA
 
 namespace weft::inline WEFT_ISA {
@@ -26588,10 +28417,7 @@ namespace weft::inline WEFT_ISA {
 /// Frees the memory that this thread and its OpenMP team keep for temporaries, which otherwise stays as large
 /// as their largest run. Called during a run, as from `on_step`, it takes effect when that step ends.
 inline void release_scratch() {
-  constexpr Index any_number = 1 << 20;
-  detail::parallel_for(any_number, detail::work_per_thread, [](Index /*begin*/, Index /*end*/) {
-    detail::ThreadObjects::of_this_thread().release();
-  });
+  detail::on_every_thread([] { detail::ThreadObjects::of_this_thread().release(); });
 }
 
 }  // namespace weft::inline WEFT_ISA
@@ -27591,7 +29417,7 @@ WEFT_INLINE Batch<std::int32_t> load_small(const T* source) {
 template <class T>
 WEFT_INLINE void store_small(T* target, Batch<std::int32_t> x) {
   // The packing instructions saturate, so the values are first put in a range that they leave alone.
-  x = wrap<std::conditional_t<sizeof(T) == 1, std::uint8_t, std::int16_t> >(x);
+  x = wrap<std::conditional_t<sizeof(T) == 1, std::uint8_t, std::int16_t>>(x);
 #ifdef __AVX__
   __m128i packed = _mm_packs_epi32(_mm256_castsi256_si128(x), _mm256_extractf128_si256(x, 1));
 #else
@@ -36038,6 +37864,17 @@ void multiply_strips(const Band<T>& band, Index rows, Index patches) {
   kernels[static_cast<std::size_t>(lower - 1)](band, taller * (lower + 1), strips - taller, patches);
 }
 
+/// `c = sums + addend`, which may be missing. The rows of `sums` are whole registers.
+template <class T>
+WEFT_INLINE void add_matrices(Matrix<T> c, Matrix<T> sums, Matrix<T> addend, Index rows, Index columns) {
+  for_each_register<T>(0, columns, [&](Index j, auto lanes) WEFT_INLINE_LAMBDA {
+    for (Index i = 0; i < rows; ++i) {
+      const simd::Batch<T> sum = AllLanes<T>{}.load(&sums(i, j));
+      lanes.store(&c(i, j), addend.data == nullptr ? sum : simd::add(sum, lanes.load(&addend(i, j))));
+    }
+  });
+}
+
 /// The columns past the last whole patch. If they end inside a register, the sums go through a buffer.
 template <class T>
 void multiply_last_patch(Band<T> band, Index rows, Index patch, Index columns) {
@@ -36053,13 +37890,7 @@ void multiply_last_patch(Band<T> band, Index rows, Index patch, Index columns) {
   band.c = ragged ? sums : c;
   band.addend = ragged ? Matrix<T>{} : addend;
   by_registers[static_cast<std::size_t>((columns - 1) / width_of<T>)](band, rows, 1);
-  if (!ragged) return;
-  for_each_register<T>(0, columns, [&](Index j, auto lanes) WEFT_INLINE_LAMBDA {
-    for (Index i = 0; i < rows; ++i) {
-      const simd::Batch<T> sum = AllLanes<T>{}.load(&sums(i, j));
-      lanes.store(&c(i, j), addend.data == nullptr ? sum : simd::add(sum, lanes.load(&addend(i, j))));
-    }
-  });
+  if (ragged) add_matrices(c, sums, addend, rows, columns);
 }
 
 /// For up to `most_band_rows` rows. B must be readable up to a whole number of registers.
@@ -36482,21 +38313,26 @@ TapOrder tap_order(const Filters<T>& w) {
              : TapOrder::channels_last;
 }
 
-/// A dense copy, as (group, row, column, channel, filter).
+/// The layout of dense filters as (group, row, column, channel, filter).
 template <class T>
-Filters<T> copy_with_filters_last(const Scratch& scratch, const Filters<T>& w) {
+Filters<T> filters_last(T* data, const Filters<T>& w) {
+  return {data,
+          w.groups,
+          w.count,
+          w.channels,
+          w.height,
+          w.width,
+          w.depth() * w.count,
+          1,
+          w.count,
+          w.width * w.channels * w.count,
+          w.channels * w.count};
+}
+
+template <class T>
+Filters<T> copy_with_filters_last(T* data, const Filters<T>& w) {
   const Index size = w.depth() * w.count;
-  const Filters<T> copy{take_elements<T>(scratch, w.groups * size),
-                        w.groups,
-                        w.count,
-                        w.channels,
-                        w.height,
-                        w.width,
-                        size,
-                        1,
-                        w.count,
-                        w.width * w.channels * w.count,
-                        w.channels * w.count};
+  const Filters<T> copy = filters_last(data, w);
   for (Index group = 0; group < w.groups; ++group) {
     for (Index row = 0; row < w.height; ++row) {
       for (Index column = 0; column < w.width; ++column) {
@@ -36507,6 +38343,11 @@ Filters<T> copy_with_filters_last(const Scratch& scratch, const Filters<T>& w) {
     }
   }
   return copy;
+}
+
+template <class T>
+Filters<T> copy_with_filters_last(const Scratch& scratch, const Filters<T>& w) {
+  return copy_with_filters_last(take_elements<T>(scratch, w.groups * w.depth() * w.count), w);
 }
 
 /// The two tables of offsets, for up to `most` images at a time. Images that need padding or another layout
@@ -36580,8 +38421,10 @@ Index images_per_product(const Images<T>& y) {
   return lesser(y.count, ceil_div(wanted_pixels, y.pixels()));
 }
 
+/// `multiply` is as `gemm`, and may know better what each group of filters holds.
 template <class T>
-void correlate_by_gemm(const Correlation<T>& task, T* bias, const Epilogue& done) {
+void correlate_by_gemm(const Correlation<T>& task, T* bias, const Epilogue& done,
+                       void (*multiply)(const Product<T>&, const Epilogue&, Index) = multiply_large<T>) {
   const Scratch shared;
   const Filters<T> w = tap_step(task.w, tap_order(task.w)) ? task.w : copy_with_filters_last(shared, task.w);
   const TapOrder order = tap_order(w);
@@ -36599,16 +38442,16 @@ void correlate_by_gemm(const Correlation<T>& task, T* bias, const Epilogue& done
       const Images<T> x = tables.load(first, count);
       const Images<T> y = results.target(first, count);
       for (Index group = 0; group < w.groups; ++group) {
-        gemm<T>({count * y.pixels(),
-                 w.count,
-                 w.depth(),
-                 {x.data + group * w.channels * x.channel_step, 0, 0},
-                 {weights.data + group * w.group_step, weights.row_step, weights.column_step},
-                 {y.data + group * w.count, y.column_step},
-                 Matrix<T>{bias}.from(0, group * w.count),
-                 tables.windows,
-                 tables.taps},
-                final ? done : Epilogue{}, first * size);
+        multiply({count * y.pixels(),
+                  w.count,
+                  w.depth(),
+                  {x.data + group * w.channels * x.channel_step, 0, 0},
+                  {weights.data + group * w.group_step, weights.row_step, weights.column_step},
+                  {y.data + group * w.count, y.column_step},
+                  Matrix<T>{bias}.from(0, group * w.count),
+                  tables.windows,
+                  tables.taps},
+                 final ? done : Epilogue{}, first * size);
       }
       for (Index i = 0; i < count && !final; ++i) {
         if (!results.in_place()) copy_images(task.y.part(first + i, 1), y.part(i, 1));
@@ -37428,6 +39271,11 @@ Filters<T> side_by_side(T* data, const Filters<T>& w) {
 }
 
 template <class T>
+bool lies_side_by_side(const Filters<T>& w) {
+  return w.group_step == w.count && (w.count == 1 || w.filter_step == 1);
+}
+
+template <class T>
 void copy_filters(const Filters<T>& to, const Filters<T>& from) {
   for (Index channel = 0; channel < from.channels; ++channel) {
     for (Index row = 0; row < from.height; ++row) {
@@ -37521,7 +39369,7 @@ template <class T>
 void correlate_by_lanes(const Correlation<T>& task, T* bias, const Epilogue& done) {
   const Scratch shared;
   Filters<T> w = task.w;
-  if (w.group_step != w.count || (w.count > 1 && w.filter_step != 1)) {
+  if (!lies_side_by_side(w)) {
     w = side_by_side(take_elements<T>(shared, w.depth() * task.y.channels), w);
     copy_filters(w, task.w);
   }
@@ -37630,10 +39478,11 @@ bool suits_winograd(const Correlation<T>& task) {
 template <class T>
 class WinogradSquares {
  public:
-  /// The filter must be the weights' last axis.
-  WinogradSquares(const Correlation<T>& task, const T* bias)
+  /// The filter must be the weights' last axis, unless `all_points` is what `write_points` wrote.
+  WinogradSquares(const Correlation<T>& task, const T* bias, T* all_points = nullptr)
       : task_(task),
         bias_(bias),
+        all_points_(all_points),
         across_(ceil_div(task.y.width, 2)),
         down_(ceil_div(task.y.height, 2)),
         depth_(even_part(task.w.channels, most_depth, 1)),
@@ -37645,6 +39494,23 @@ class WinogradSquares {
     std::fill_n(zeros_, task.w.channels, T{0});
     for (Index i = 0; i < most_band_rows; ++i) a_rows_[i] = i * task.w.channels;
     for (Index k = 0; k < depth_; ++k) a_columns_[k] = k;
+  }
+
+  static Index points_size(const Filters<T>& w) {
+    return points * w.channels * round_up(w.count, lesser(w.count, patch_width<T>));
+  }
+
+  /// Transforms all the filters, a block after another as `run` takes them.
+  void write_points(T* to) {
+    const Filters<T>& w = task_.w;
+    all_points_ = to;
+    for (Index filter = 0; filter < w.count; filter += width_) {
+      for (Index channel = 0; channel < w.channels; channel += depth_) {
+        const Index depth = lesser(depth_, w.channels - channel);
+        filters_ = stored_points(channel, filter, depth);
+        transform_filters(w.at(channel, 0, 0) + filter, depth, lesser(width_, w.count - filter));
+      }
+    }
   }
 
   void run(Index begin_row, Index end_row, const Epilogue& done) {
@@ -37697,22 +39563,34 @@ class WinogradSquares {
     }
   }
 
-  void add_products(Index squares, Index channel, Index filter, Index width) {
+  Matrix<T> stored_points(Index channel, Index filter, Index depth) const {
+    return {all_points_ + points * (filter * task_.w.channels + channel * width_), depth * width_};
+  }
+
+  /// Has `filters_` hold a block's points. Returns what fetches the next block in so many calls.
+  Lookahead<T> take_block(Index channel, Index filter, Index depth, Index width, Index calls) {
     const Filters<T>& w = task_.w;
-    const Index depth = lesser(depth_, w.channels - channel);
+    if (all_points_ != nullptr) {
+      filters_ = stored_points(channel, filter, depth);
+      return {filters_.from(points, 0), 1, points * filters_.row_step, calls};
+    }
     const T* const block = w.at(channel, 0, 0) + filter;
     if (std::exchange(transformed_, block) != block) transform_filters(block, depth, width);
     const Index next_channel = channel + depth < w.channels ? channel + depth : 0;
     const Index next_filter = next_channel == 0 ? filter + width : filter;
-    Lookahead<T> lookahead;
-    if (next_filter < w.count) {
-      lookahead = {{w.at(next_channel, 0, 0) + next_filter, w.channel_step},
-                   lesser(depth_, w.channels - next_channel),
-                   width,
-                   points * fetch_count<T>(squares, width, depth),
-                   taps,
-                   w.column_step};
-    }
+    if (next_filter >= w.count) return {};
+    return {{w.at(next_channel, 0, 0) + next_filter, w.channel_step},
+            lesser(depth_, w.channels - next_channel),
+            width,
+            calls,
+            taps,
+            w.column_step};
+  }
+
+  void add_products(Index squares, Index channel, Index filter, Index width) {
+    const Index depth = lesser(depth_, task_.w.channels - channel);
+    Lookahead<T> lookahead =
+        take_block(channel, filter, depth, width, points * fetch_count<T>(squares, width, depth));
     for (int point = 0; point < points; ++point) {
       const Matrix<T> c{&sums_(point, 0), width_};
       multiply_band<T>({&inputs_(point, channel), a_rows_, a_columns_, depth, &filters_(point, 0), width_, 0,
@@ -37823,8 +39701,12 @@ class WinogradSquares {
       Batch sum = bias_ == nullptr ? Batch(T{0}) : lanes.load(bias_ + filter);
       for (int tap = 0; tap < taps; ++tap) {
         const T* x = input(pixel, tap / 3, tap % 3);
-        for (Index channel = 0; channel < w.channels; ++channel)
-          sum = simd::fma(Batch(x[channel]), lanes.load(w.at(channel, tap / 3, tap % 3) + filter), sum);
+        for (Index channel = 0; channel < w.channels; ++channel) {
+          T weights[width_of<T>];
+          const T* first = w.at(channel, tap / 3, tap % 3) + filter * w.filter_step;
+          for (Index i = 0; i < width_of<T>; ++i) weights[i] = first[i * w.filter_step];
+          sum = simd::fma(Batch(x[channel]), lanes.load(weights), sum);
+        }
       }
       lanes.store(task_.y.at(pixel.image, pixel.row, pixel.column) + filter, sum);
     }
@@ -37833,6 +39715,7 @@ class WinogradSquares {
   const Scratch scratch_;
   const Correlation<T>& task_;
   const T* bias_;
+  T* all_points_;
   Index across_;  // squares in an image
   Index down_;
   Index depth_;  // channels and filters in a block
@@ -37847,12 +39730,13 @@ class WinogradSquares {
 };
 
 template <class T>
-void correlate_by_winograd(Correlation<T> task, const T* bias, const Epilogue& done) {
+void correlate_by_winograd(Correlation<T> task, const T* bias, const Epilogue& done, T* points = nullptr) {
   const Scratch shared;
-  if (task.w.filter_step != 1) task.w = copy_with_filters_last(shared, task.w);
+  if (points == nullptr && task.w.filter_step != 1) task.w = copy_with_filters_last(shared, task.w);
   const Index rows = task.y.count * ceil_div(task.y.height, 2);
-  parallel_ranges(useful_threads(task.products() / 2 / products_per_operation, rows), rows,
-                  [&](Index begin, Index end) { WinogradSquares<T>(task, bias).run(begin, end, done); });
+  parallel_ranges(
+      useful_threads(task.products() / 2 / products_per_operation, rows), rows,
+      [&](Index begin, Index end) { WinogradSquares<T>(task, bias, points).run(begin, end, done); });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -38190,20 +40074,25 @@ void Products<T, Wanted>::compute(const FullyConnectedOptions& /*options*/, Fact
   gemm(product, done);
 }
 
-template <class T, Factor Wanted>
-void Products<T, Wanted>::convolve(const ConvolutionOptions& options, Factors<Strided> arrays, T* bias,
-                                   const Epilogue& done) {
+template <class T>
+Correlation<T> correlation_of(const ConvolutionOptions& options, Factors<Strided> arrays) {
   const ImageAxes axes("Convolution", arrays.x.shape, options.layout);
   const Images<T> w = images_of<T>(axes, arrays.w);
   const Index count = w.count / options.num_group;
-  const Correlation<T> task{images_of<T>(axes, arrays.y),
-                            images_of<T>(axes, arrays.x),
-                            {w.data, options.num_group, count, w.channels, w.height, w.width,
-                             count * w.image_step, w.image_step, w.channel_step, w.row_step, w.column_step},
-                            axes.window([&](int axis) {
-                              return ConvolvingOp::sliding(options, axes, axis, arrays.w.shape,
-                                                           arrays.x.shape[axes.first_spatial + axis]);
-                            })};
+  return {images_of<T>(axes, arrays.y),
+          images_of<T>(axes, arrays.x),
+          {w.data, options.num_group, count, w.channels, w.height, w.width, count * w.image_step,
+           w.image_step, w.channel_step, w.row_step, w.column_step},
+          axes.window([&](int axis) {
+            return ConvolvingOp::sliding(options, axes, axis, arrays.w.shape,
+                                         arrays.x.shape[axes.first_spatial + axis]);
+          })};
+}
+
+template <class T, Factor Wanted>
+void Products<T, Wanted>::convolve(const ConvolutionOptions& options, Factors<Strided> arrays, T* bias,
+                                   const Epilogue& done) {
+  const Correlation<T> task = correlation_of<T>(options, arrays);
   if constexpr (Wanted == Factor::y) correlate(task, bias, done);
   if constexpr (Wanted == Factor::x) correlate_transposed(task, bias);
   if constexpr (Wanted == Factor::w) find_filters(task);
@@ -39460,6 +41349,9 @@ struct Target {
   int worth_storing = 8;  ///< The cost from which a value that two passes need is not computed twice.
   int most_fused =
       0;  ///< If not 0: how many ops may lie behind a value, counting each use, before it is stored.
+  /// A value that is made from several whole arrays, and is reduced and then read again, is stored. A
+  /// residual sum before a norm is one. It needs known shapes.
+  bool stores_reduced_sums = false;
 };
 
 /// What a line does.
@@ -40213,6 +42105,7 @@ using ArrayFunction = void (*)(const OpInfo& op, const Index* attributes, Operan
 
 struct BoundCall;
 struct NestedCode;
+struct WeightPacking;
 
 /// An op at one element type.
 struct Kernel {
@@ -40229,6 +42122,7 @@ struct Kernel {
   ArrayFunction add_boxes = nullptr;                     // of a view's gradient: sums several of them
   void (*compute_row)(const BoundCall& call) = nullptr;  // for a Session's small stages
   const NestedCode* nested = nullptr;                    // of a loop, or of an array op that may be mapped
+  const WeightPacking* packing = nullptr;                // of a product, in a Session
 };
 
 struct Overlay;
@@ -44629,9 +46523,11 @@ class Levels {
     int level = 0;
     bool stored = false;
     bool uniform = false;
-    int cost = 0;   // of computing it from stored arrays
-    int rises = 0;  // how often the level rises along the unstored nodes that lead to it
-    int ops = 1;    // in it and the unstored nodes that lead to it, if the target limits those
+    int cost = 0;                 // of computing it from stored arrays
+    int rises = 0;                // how often the level rises along the unstored nodes that lead to it
+    int ops = 1;                  // in it and the unstored nodes that lead to it, if the target limits those
+    int arrays = 0;               // of its own size, that computing it reads; at most 2
+    bool is_reduced_sum = false;  // see `Target::stores_reduced_sums`
     int first_need = (std::numeric_limits<int>::max)();
     int last_need = -1;
     bool feeds_only_totals = true;  // all that reads it adds to a total in place, or only prepares for that
@@ -44683,6 +46579,7 @@ class Levels {
         }
         from.stored = from.stored || waits;
       }
+      if (lowering_.target().stores_reduced_sums) count_arrays(node, operand);
       const int ready = from.level + (waits ? 1 : 0);
       if (ready > standing.level) standing.level = ready;
       if (elementwise && !from.uniform) {
@@ -44692,6 +46589,18 @@ class Levels {
     }
     if (standing.level >= count_) count_ = standing.level + 1;
     if (elementwise && !standing.uniform) cut_long_chains(node);
+  }
+
+  constexpr void count_arrays(int node, int operand) {
+    Standing &standing = standings_[node], &from = standings_[operand];
+    const Lowering::Node &user = lowering_.nodes[node], &source = lowering_.nodes[operand];
+    if (user.kind == Kind::reduction && from.arrays > 1) {
+      from.is_reduced_sum = true;
+      from.cost = 0;
+    } else if (user.kind == Kind::elementwise && !lowering_.is_smaller(source.origin, user.origin)) {
+      const int arrays = from.stored || from.is_reduced_sum ? 1 : from.arrays;
+      standing.arrays = static_cast<int>(lesser(standing.arrays + arrays, 2));
+    }
   }
 
   // A running total that is computed only at its end keeps every one of its terms alive until then.
@@ -44722,8 +46631,8 @@ class Levels {
 
   constexpr void pass_on_needs(int node) {
     Standing& standing = standings_[node];
-    if (!standing.stored && standing.first_need < standing.last_need && standing.cost >= worth_storing_ &&
-        !standing.uniform) {
+    if (!standing.stored && standing.first_need < standing.last_need &&
+        (standing.cost >= worth_storing_ || standing.is_reduced_sum) && !standing.uniform) {
       standing.stored = true;
       standing.level = standing.first_need;
     }
@@ -45733,7 +47642,7 @@ class TiledPlan {
   WEFT_SHARED TiledPlan(const Trace& trace, const List<int>& outputs, std::vector<const Kernel*> kernels,
                         bool fuses)
       : kernels_(std::move(kernels)),
-        tables_(Planner(trace, outputs, cpu_target, fuses).plan()),
+        tables_(Planner(trace, outputs, target_for(trace), fuses).plan()),
         plan_(refer_to(tables_)),
         fuses_(fuses) {
     for (const Step& step : plan_.steps) {
@@ -45755,6 +47664,12 @@ class TiledPlan {
   }
 
  private:
+  static Target target_for(const Trace& trace) {
+    Target target = cpu_target;
+    target.stores_reduced_sums = !trace.known_shapes.empty();
+    return target;
+  }
+
   WEFT_SHARED Index elements_in(const Step& stage, const Trace& trace) const {
     if (trace.known_shapes.empty()) return 0;
     return element_count(trace.known_shapes.begin()[plan_.sinks[stage.sinks.first].domain]);
@@ -45864,6 +47779,58 @@ WEFT_SHARED const ComponentTask* prepare_loop(const NestedStep& step, Arena& are
 
 #include <bit>
 
+// ---- weft/cpu/packed/packing.hpp
+
+// A product's second operand is its *weights*. If they never change, they can be *packed* once: copied into
+// the order in which the kernel reads them. Which order that is may depend on the other operands' shapes.
+namespace weft::detail::inline WEFT_ISA {
+
+enum class PackedOrder : std::uint8_t {
+  none,
+  panels,        ///< See gemm/panels.hpp.
+  byte_panels,   ///< See gemm/bytes.hpp.
+  filters_last,  ///< As (group, row, column, channel, filter).
+  filter_panels,
+  side_by_side,  ///< See conv/depthwise.hpp.
+  winograd_points,
+};
+
+/// With the weights' address, shape and strides, it determines the packed bytes.
+struct PackedForm {
+  PackedOrder order = PackedOrder::none;
+  Index bytes = 0;
+  Index reading = 0;  ///< The attributes that say which of the weights' axes is which.
+  bool is_reversible = true;
+};
+
+struct PackedWeights {
+  PackedOrder order = PackedOrder::none;
+  std::byte* data = nullptr;
+};
+
+/// One call of an array op.
+struct ProductCall {
+  const Index* attributes;
+  Operands in;
+  const Strided& result;
+};
+
+/// How an op runs on packed weights.
+struct WeightPacking {
+  /// Of the order `none` if packing would not pay. It must gain more if the weights are large and their
+  /// original will stay in memory, which makes the packed ones a second copy.
+  PackedForm (*form)(const ProductCall& call, bool is_second_copy);
+  void (*pack)(const ProductCall& call, PackedWeights to);
+  /// Writes the call's weights, which are all the elements of one piece of memory.
+  void (*unpack)(const ProductCall& call, const PackedForm& form, const std::byte* packed);
+  void (*run)(const ProductCall& call, PackedWeights weights, const Epilogue& done);
+};
+
+template <class Code>
+inline constexpr WeightPacking packing_by{Code::form, Code::pack, Code::unpack, Code::run};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
 // Once shapes and strides are known, a plan's steps become *tasks*: loop nests and calls of array ops. A
 // *storage* is a piece of memory, a caller's array or a temporary, and a *use* is one task's reading or
 // writing of it.
@@ -45906,12 +47873,17 @@ struct Task {
   const Index* attributes = nullptr;
   const ComponentTask* components = nullptr;  // in place of the op's kernel; it may have several results
   Items<Strided> arrays;
+  PackedWeights packed;  // in place of the second array, if they have an address
   Index work = 0;
   bool sums_terms = false;     // of a gradient, whose memory it thus frees
   bool waits_for_all = false;  // a copy into a result that the inputs overlap
   int after = -1;              // a task that may throw, which must run before this one stores a result
   int group = -1;
 };
+
+inline ProductCall call_of(const Task& task) {
+  return {task.attributes, {task.arrays.begin(), task.arrays.end() - 1}, task.arrays.back()};
+}
 
 /// For an array that has no memory yet. Tasks look at addresses only to see what overlaps.
 inline std::byte* made_up_address(int array) {
@@ -46304,8 +48276,13 @@ class Program {
     }
     const Follower follower{sweeps_.begin() + index + 1, bases, epilogue_rows_[index]};
     const bool is_followed = follower.row_elements > 0;
-    task.array_op->run(*task.op, task.attributes, {task.arrays.begin(), task.arrays.end() - 1},
-                       task.arrays.back(), is_followed ? Epilogue{Follower::run, &follower} : Epilogue{});
+    const Epilogue done = is_followed ? Epilogue{Follower::run, &follower} : Epilogue{};
+    const ProductCall call = call_of(task);
+    if (task.packed.data != nullptr) {
+      task.array_op->packing->run(call, task.packed, done);
+    } else {
+      task.array_op->run(*task.op, call.attributes, call.in, call.result, done);
+    }
     return index + (is_followed ? 2 : 1);
   }
 
@@ -52093,7 +54070,8 @@ constexpr auto with_gradient(Function /*f*/, Rule /*rule*/) {
 
 // ---- weft/files.hpp
 
-// Files and documents: .npy, weights, symbol JSON, GraphDef and event files. None of it knows weft's ops.
+// Files and documents: .npy, weights, symbol JSON, GraphDef, ONNX and event files. None of it knows weft's
+// ops.
 
 // <windows.h> defines these as macros.
 #pragma push_macro("min")
@@ -52449,133 +54427,6 @@ inline void scatter_compressed_rows(const Tensor& values, const Tensor& row_star
     }
   }
 }
-
-}  // namespace weft::detail
-
-// ---- weft/io/input.hpp
-
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <filesystem>
-#include <ios>
-#include <istream>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <system_error>
-
-namespace weft::detail {
-
-/// A file or stream read from front to back, never further than asked. A declared size is checked before it
-/// is allocated: against what is left, or against `Limits` where that is unknown, as in a pipe. `what` names,
-/// for an error message, the thing being read.
-class Input {
- public:
-  WEFT_SHARED Input(const std::filesystem::path& path, const Limits& limits)
-      : file_(std::in_place, path), limits_(limits) {
-    std::error_code no_size;
-    const auto size = std::filesystem::file_size(path, no_size);
-    if (!no_size) size_ = size;
-  }
-
-  Input(std::istream& stream, const Limits& limits) : stream_(&stream), limits_(limits) {
-    if (stream.fail()) fail<FileError>("the stream is not open, or has already failed");
-    std::streambuf& buffer = *stream.rdbuf();
-    const std::streamoff start = buffer.pubseekoff(0, std::ios::cur, std::ios::in);
-    if (start < 0) return;
-    const std::streamoff end = buffer.pubseekoff(0, std::ios::end, std::ios::in);
-    if (end < 0) return;
-    buffer.pubseekpos(start, std::ios::in);
-    if (end >= start) size_ = static_cast<std::uint64_t>(end - start);
-  }
-
-  std::uint64_t offset() const { return offset_; }
-
-  template <class T>
-  T number(std::string_view what) {
-    T value{};
-    read(reinterpret_cast<char*>(&value), sizeof value, what);
-    return value;
-  }
-
-  std::string bytes(std::uint64_t size, std::string_view what) {
-    check_allocation(size, what);
-    std::string out(static_cast<std::size_t>(size), '\0');
-    read(out.data(), out.size(), what);
-    return out;
-  }
-
-  /// The elements as stored: booleans still need `normalize_booleans`.
-  Tensor tensor(DType dtype, const Shape& shape, std::string_view what) {
-    check_allocation(byte_count(dtype, shape), what);
-    Tensor out(dtype, shape);
-    read(reinterpret_cast<char*>(out.bytes().data()), out.bytes().size(), what);
-    return out;
-  }
-
-  void skip(std::uint64_t size, std::string_view what) {
-    check_left(size, what);
-    char unused[4096];
-    while (size > 0) {
-      const auto step = static_cast<std::size_t>((std::min<std::uint64_t>)(size, sizeof unused));
-      read(unused, step, what);
-      size -= step;
-    }
-  }
-
-  void append_rest(std::string& out) {
-    if (size_) out.reserve(static_cast<std::size_t>(*size_));
-    char step[4096];
-    while (const std::size_t count = read_some(step, sizeof step)) {
-      out.append(step, count);
-      offset_ += count;
-    }
-  }
-
-  void expect_end() {
-    char unused = 0;
-    if (read_some(&unused, 1) > 0)
-      fail<FileError>("offset ", offset_, ": more bytes follow the end of the data");
-  }
-
- private:
-  std::size_t read_some(char* bytes, std::size_t size) {
-    if (file_) return file_->read(bytes, size);
-    stream_->read(bytes, static_cast<std::streamsize>(size));
-    if (stream_->bad()) fail<FileError>("offset ", offset_, ": cannot read");
-    return static_cast<std::size_t>(stream_->gcount());
-  }
-
-  void read(char* bytes, std::size_t size, std::string_view what) {
-    const std::size_t count = read_some(bytes, size);
-    if (count < size) cut_short(size, count, what);
-    offset_ += size;
-  }
-
-  void check_left(std::uint64_t size, std::string_view what) const {
-    if (!size_) return;
-    const std::uint64_t left = *size_ - (std::min)(offset_, *size_);
-    if (size > left) cut_short(size, left, what);
-  }
-
-  void check_allocation(std::uint64_t size, std::string_view what) const {
-    check_left(size, what);
-    if (!size_) check_declared_size(size, what, limits_);
-  }
-
-  [[noreturn]] void cut_short(std::uint64_t size, std::uint64_t left, std::string_view what) const {
-    if (offset_ == 0 && left == 0) fail<FileError>(file_ ? "the file is empty" : "nothing is left to read");
-    fail<FileError>("offset ", offset_, ": ", what, " is cut short: it takes ", size, " bytes, but ", left,
-                    " follow");
-  }
-
-  std::optional<File> file_;
-  std::istream* stream_ = nullptr;
-  Limits limits_;
-  std::optional<std::uint64_t> size_;
-  std::uint64_t offset_ = 0;
-};
 
 }  // namespace weft::detail
 
@@ -53463,6 +55314,10 @@ WEFT_SHARED std::set<std::string> stripped_op_list(const GraphDef& graph);
 /// The ops of a symbol and its subgraphs.
 WEFT_SHARED std::set<std::string> stripped_op_list(const Symbol& symbol);
 
+/// The ops of a model, of its subgraphs and of the functions that it calls. One of another domain has that
+/// before it: `com.microsoft.Gelu`.
+WEFT_SHARED std::set<std::string> stripped_op_list(const OnnxModel& model);
+
 /// A C++ header whose macros say which ops and kernels to compile. The kernel of the op `X` is `XOp`.
 /// `default_ops` lists further `op:kernel` pairs, or is `all` for a header that keeps everything.
 WEFT_SHARED std::string selective_registration_header(
@@ -53505,6 +55360,26 @@ WEFT_SHARED std::set<std::string> stripped_op_list(const Symbol& symbol) {
   for (const Symbol::Node& node : symbol.nodes) {
     if (!detail::is_variable(node)) ops.insert(node.op);
     for (const Symbol& subgraph : node.subgraphs) ops.merge(stripped_op_list(subgraph));
+  }
+  return ops;
+}
+
+WEFT_SHARED std::set<std::string> stripped_op_list(const OnnxModel& model) {
+  namespace onnx = detail::onnx;
+  std::map<std::string, const OnnxFunction*> unvisited;
+  for (const OnnxFunction& function : model.functions) unvisited[onnx::callee_name(function)] = &function;
+  std::set<std::string> ops;
+  for (std::vector pending{&model.graph.node}; !pending.empty();) {
+    const std::vector<OnnxNode>& nodes = *pending.back();
+    pending.pop_back();
+    onnx::for_each_node(nodes, [&](const OnnxNode& node) {
+      if (const auto function = unvisited.find(onnx::callee_name(node)); function == unvisited.end()) {
+        ops.insert(onnx::full_op_name(node));
+      } else if (function->second != nullptr) {
+        pending.push_back(&function->second->node);
+        function->second = nullptr;
+      }
+    });
   }
   return ops;
 }
@@ -54811,6 +56686,527 @@ void compute_row(const BoundCall& call) {
 
 }  // namespace weft::detail::inline WEFT_ISA
 
+// ---- weft/cpu/packed/products.hpp
+
+// The WeightPacking of each product of floats.
+namespace weft::detail::inline WEFT_ISA {
+
+/// For MatMul and FullyConnected.
+template <class Op, class T>
+struct PackedMatrix {
+  static PackedForm form(const ProductCall& call, bool is_second_copy);
+  static void pack(const ProductCall& call, PackedWeights to);
+  static void unpack(const ProductCall& call, const PackedForm& form, const std::byte* packed);
+  static void run(const ProductCall& call, PackedWeights weights, const Epilogue& done);
+};
+
+template <class T>
+struct PackedFilters {
+  static PackedForm form(const ProductCall& call, bool is_second_copy);
+  static void pack(const ProductCall& call, PackedWeights to);
+  static void unpack(const ProductCall& call, const PackedForm& form, const std::byte* packed);
+  static void run(const ProductCall& call, PackedWeights weights, const Epilogue& done);
+};
+
+/// Only floats have one, which halves the code.
+template <class Op, class T>
+consteval const WeightPacking* packing_of() {
+  if constexpr (!std::is_same_v<T, float>) {
+    return nullptr;
+  } else if constexpr (std::is_same_v<Op, MatMul> || std::is_same_v<Op, FullyConnected>) {
+    return &packing_by<PackedMatrix<Op, T>>;
+  } else if constexpr (std::is_same_v<Op, Convolution>) {
+    return &packing_by<PackedFilters<T>>;
+  } else {
+    return nullptr;
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/cpu/packed/products_impl.hpp
+
+#include <cstring>
+#include <optional>
+
+// ---- weft/cpu/gemm/panels.hpp
+
+#include <array>
+#include <utility>
+
+// A product whose B was packed beforehand, as constant weights are. B is cut along its depth into *layers*,
+// and each layer into panels, one patch wide, which lie in the order in which they are read. A panel stays in
+// L1 while a band of A's rows passes over it. Meanwhile a quarter of each of the next four panels is
+// prefetched, since memory serves four streams far faster than one.
+//
+// `Terms` says what one *step* along the depth adds to a sum: one product of floats, or several of bytes.
+namespace weft::detail::inline WEFT_ISA {
+
+template <class T>
+struct FloatTerms {
+  using Sum = T;
+  using Weight = T;
+  static constexpr int per_step = 1;
+
+  WEFT_INLINE static simd::Batch<T> load(const T* weights) { return simd::Batch<T>::load_unaligned(weights); }
+  WEFT_INLINE static simd::Batch<T> add(simd::Batch<T> sums, simd::Batch<T> left, simd::Batch<T> right) {
+    return simd::fma(left, right, sums);
+  }
+};
+
+/// Where the panels of a B of `steps` x `columns` lie. Positions count weights.
+template <class Terms>
+struct PanelLayout {
+  static constexpr Index width = patch_width<typename Terms::Sum>;
+  static constexpr Index most_layer_steps = 384;
+
+  Index steps;
+  Index columns;
+  Index layer_steps = even_part(steps, most_layer_steps, 4);
+
+  Index size() const { return steps * round_up(columns, width) * Terms::per_step; }
+  Index steps_from(Index layer_start) const { return lesser(layer_steps, steps - layer_start); }
+  Index panel_at(Index layer_start, Index column) const {
+    return (layer_start * round_up(columns, width) + column * steps_from(layer_start)) * Terms::per_step;
+  }
+};
+
+/// Packs `count` of the columns, from the panel that starts at `first`. `b` holds only those.
+template <class T>
+void pack_layers(T* panels, const PanelLayout<FloatTerms<T>>& layout, Matrix<T> b, Index first, Index count) {
+  for (Index k = 0; k < layout.steps; k += layout.layer_steps)
+    pack_panels(panels + layout.panel_at(k, first), b.from(k, 0), layout.steps_from(k), count);
+}
+
+/// Prefetches along several streams at one pace. In a *round*, each stream goes with one step.
+struct StreamFetcher {
+  static constexpr int streams = 4;
+
+  Index address;  ///< of what the first stream fetches next
+  Index gap;      ///< from one stream to the next
+  Index pace;     ///< bytes in a round
+
+  WEFT_INLINE void fetch(int stream, Index ahead) const {
+    prefetch<Cache::second, char>(nullptr, address + stream * gap + ahead);
+  }
+
+  /// Streams that take turns along one run of memory, at so many bytes a step.
+  static StreamFetcher as_one(Index address, Index bytes) { return {address, bytes, streams * bytes}; }
+};
+
+/// Whether the steps of a round can be spelled out. With every register taken, GCC would then spill.
+constexpr bool has_spare_registers(Index rows) { return patch_registers > 2 || rows < 6; }
+
+/// Some rows of `c = a b + addend`, for one panel. The tables are as in a Band.
+template <class Terms, class T = typename Terms::Sum>
+struct PanelBand {
+  const T* a;
+  const Index* a_rows;
+  const Index* a_columns;
+  Index steps;
+  const typename Terms::Weight* panel;
+  Matrix<T> c;
+  Matrix<T> addend;
+  StreamFetcher fetcher;
+};
+
+template <class Terms>
+inline constexpr Index step_bytes =
+    PanelLayout<Terms>::width * Terms::per_step * Index{sizeof(typename Terms::Weight)};
+
+/// Computes `strips` patches, from row `first` on. With several `Sets` of sums, the steps take turns among
+/// them, which hides the latency for a single row.
+template <class Terms, int Rows, int Sets = 1>
+void multiply_by_panel(PanelBand<Terms>& band, Index first, Index strips) {
+  using T = typename Terms::Sum;
+  using Batch = simd::Batch<T>;
+  constexpr int count = Rows * patch_registers;
+  constexpr int streams = StreamFetcher::streams;
+  constexpr Index register_weights = width_of<T> * Terms::per_step;
+  for (; strips > 0; --strips, first += Rows) {
+    const T* a[Rows];
+#pragma GCC unroll 8
+    for (int i = 0; i < Rows; ++i) a[i] = band.a + band.a_rows[first + i];
+    Batch sums[Sets * count];
+#pragma GCC unroll 32
+    for (Batch& sum : sums) sum = Batch(T{0});
+
+    const auto* b = band.panel;
+    const auto take_step = [&](int set, Index offset) WEFT_INLINE_LAMBDA {
+      Batch row[patch_registers];
+#pragma GCC unroll 8
+      for (int j = 0; j < patch_registers; ++j, b += register_weights) row[j] = simd::opaque(Terms::load(b));
+#pragma GCC unroll 8
+      for (int i = 0; i < Rows; ++i) {
+        const Batch factor(a[i][offset]);
+#pragma GCC unroll 8
+        for (int j = 0; j < patch_registers; ++j) {
+          const int at = set * count + i * patch_registers + j;
+          sums[at] = Terms::add(sums[at], factor, row[j]);
+        }
+      }
+    };
+    const Index* offset = band.a_columns;
+    const Index* const end = offset + band.steps;
+    StreamFetcher fetcher = band.fetcher;
+    if constexpr (has_spare_registers(Rows)) {
+#pragma GCC unroll 1
+      for (; end - offset >= streams; offset += streams, fetcher.address += fetcher.pace) {
+#pragma GCC unroll 4
+        for (int stream = 0; stream < streams; ++stream) {
+#pragma GCC unroll 4
+          for (Index line = 0; line < step_bytes<Terms>; line += cache_line) fetcher.fetch(stream, line);
+          take_step(stream % Sets, offset[stream]);
+        }
+      }
+#pragma GCC unroll 1
+      for (; offset != end; ++offset) take_step(0, *offset);
+    } else {
+#pragma GCC unroll 2
+      for (; offset != end; ++offset, fetcher.address += fetcher.gap) {
+        fetcher.fetch(0, 0);
+        take_step(0, *offset);
+      }
+    }
+    band.fetcher.address = fetcher.address;
+#pragma GCC unroll 32
+    for (int i = count; i < Sets * count; ++i) sums[i % count] = simd::add(sums[i % count], sums[i]);
+
+    if (band.addend.data != nullptr) {
+      const T* addend = band.addend.data + first * band.addend.row_step;
+#pragma GCC unroll 32
+      for (int i = 0; i < count; ++i) {
+        const Index at = i / patch_registers * band.addend.row_step + i % patch_registers * width_of<T>;
+        sums[i] = simd::add(sums[i], Batch::load_unaligned(addend + at));
+      }
+    }
+    const Index c_step = band.c.row_step;
+    T* c = band.c.data + first * c_step;
+#pragma GCC unroll 8
+    for (int i = 0; i < Rows; ++i, c += c_step) {
+#pragma GCC unroll 8
+      for (int j = 0; j < patch_registers; ++j)
+        sums[i * patch_registers + j].store_unaligned(c + j * width_of<T>);
+      prefetch(c, patch_width<T>);
+    }
+  }
+}
+
+/// A Product in which `depth` counts steps, A has one element for each, and B is `panels`.
+template <class Terms>
+class PanelProduct {
+ public:
+  using T = typename Terms::Sum;
+
+  /// The depth is not 0.
+  PanelProduct(const Product<T>& product, const typename Terms::Weight* panels)
+      : product_(product), panels_(panels), layout_{product.depth, product.columns} {}
+
+  /// As `gemm`.
+  void run(const Epilogue& done, Index first) const {
+    const Index rows = product_.rows, columns = product_.columns, panels = ceil_div(columns, width);
+    const Index work = greater(rows, 4) * columns * product_.depth / products_per_operation;
+    const int threads = useful_threads(work, greater(rows / patch_height, panels));
+    // Threads that share the rows each read all of B, which takes longer than a few rows do.
+    if (threads > 1 && rows < least_rows_per_thread * threads && panels >= threads) {
+      parallel_ranges(threads, panels, [&](Index begin, Index end) {
+        run_part({0, rows}, {begin * width, lesser(end * width, columns)}, {}, 0);
+      });
+      if (done.function == nullptr) return;
+      return parallel_for(rows, columns * epilogue_cost, [&](Index begin, Index end) {
+        done(first + begin * columns, first + end * columns);
+      });
+    }
+    parallel_ranges(threads, rows,
+                    [&](Index begin, Index end) { run_part({begin, end}, {0, columns}, done, first); });
+  }
+
+ private:
+  static constexpr Index width = patch_width<T>;
+  static constexpr Index streams = StreamFetcher::streams;
+  static constexpr Index most_rows = 72;
+  static constexpr Index least_rows_per_thread = 32;
+  static constexpr Index epilogue_cost = 16;
+
+  struct Part {
+    Index begin, end;
+  };
+
+  void run_part(Part rows, Part columns, const Epilogue& done, Index first) const {
+    const bool plain = product_.a_rows == nullptr;
+    Index a_rows[most_rows];
+    Index a_columns[PanelLayout<Terms>::most_layer_steps];
+    const Index height = even_part(rows.end - rows.begin, most_rows, patch_height);
+    for (Index i = 0; plain && i < height; ++i) a_rows[i] = i * product_.a.row_step;
+    for (Index k = 0; plain && k < layout_.layer_steps; ++k) a_columns[k] = k * product_.a.column_step;
+    for (Index row = rows.begin; row < rows.end; row += height) {
+      const Index count = lesser(height, rows.end - row);
+      for (Index k = 0; k < product_.depth; k += layout_.layer_steps) {
+        PanelBand<Terms> band{};
+        band.a = product_.a.from(row, k).data;
+        band.a_rows = plain ? a_rows : product_.a_rows + row;
+        band.a_columns = plain ? a_columns : product_.a_columns + k;
+        band.steps = layout_.steps_from(k);
+        for (Index column = columns.begin; column < columns.end; column += width) {
+          band.panel = panels_ + layout_.panel_at(k, column);
+          band.c = product_.c.from(row, column);
+          band.addend = k == 0 ? product_.addend.from(row, column) : band.c;
+          const Index left = columns.end - column;
+          left >= width ? run_panel(band, count) : run_last_panel(band, count, left);
+        }
+      }
+      done(first + row * product_.columns, first + (row + count) * product_.columns);
+    }
+  }
+
+  /// In strips of nearly equal height.
+  void run_panel(PanelBand<Terms>& band, Index rows) const {
+    static constexpr auto kernels = []<int... I>(std::integer_sequence<int, I...>) {
+      return std::array{&multiply_by_panel<Terms, I + 1>...};
+    }(std::make_integer_sequence<int, patch_height>{});
+    const Index start = address_of(reinterpret_cast<const std::byte*>(band.panel));
+    // The last quarter of the next panel, the third of the one after that, and so on.
+    const Index bytes = band.steps * step_bytes<Terms>, gap = bytes - bytes / streams;
+    const Index strips = ceil_div(rows, patch_height), pace = ceil_div(step_bytes<Terms>, strips);
+    band.fetcher = has_spare_registers(ceil_div(rows, strips)) ? StreamFetcher{start + bytes + gap, gap, pace}
+                                                               : StreamFetcher::as_one(start + bytes, pace);
+    // Not for one row or window of many, whose bits would then depend on how threads share them.
+    if (product_.rows == 1 && product_.a_rows == nullptr) {
+      // Small weights are likely to be in a cache, from which one stream just ahead is the fastest.
+      constexpr Index cached_weights = Index{1} << 18, distance = 4096;
+      if (layout_.size() <= cached_weights) band.fetcher = StreamFetcher::as_one(start + distance, pace);
+      return multiply_by_panel<Terms, 1, 8 / patch_registers>(band, 0, 1);
+    }
+    const Index lower = rows / strips, taller = rows % strips;
+    if (taller > 0) kernels[static_cast<std::size_t>(lower)](band, 0, taller);
+    kernels[static_cast<std::size_t>(lower - 1)](band, taller * (lower + 1), strips - taller);
+  }
+
+  /// Its sums go through a buffer.
+  WEFT_NOINLINE void run_last_panel(PanelBand<Terms> band, Index rows, Index columns) const {
+    alignas(cache_line) T spare[most_rows * width];
+    const Matrix<T> sums{spare, width};
+    const Matrix<T> c = std::exchange(band.c, sums), addend = std::exchange(band.addend, {});
+    run_panel(band, rows);
+    add_matrices(c, sums, addend, rows, columns);
+  }
+
+  const Product<T>& product_;
+  const typename Terms::Weight* panels_;
+  PanelLayout<Terms> layout_;
+};
+
+/// As `gemm`, where `product.b.data` is what `pack_layers` wrote.
+template <class T>
+void gemm_by_panels(const Product<T>& product, const Epilogue& done, Index first) {
+  PanelProduct<FloatTerms<T>>(product, product.b.data).run(done, first);
+}
+
+/// Whether the zeros that fill the last panel cost little.
+template <class T>
+constexpr bool fills_panels(Index columns) {
+  return 7 * round_up(columns, patch_width<T>) <= 8 * round_up(columns, width_of<T>);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// From this many rows on, packing contiguous rows of B at each run takes a small part of the time.
+inline constexpr Index rows_to_repay_packing = 48;
+
+inline bool has_few_positions(const ProductCall& call) {
+  return element_count(call.in[1].shape) < Index{1} << 30;
+}
+
+/// Undoes a `pack` that only moves elements of four bytes and adds zeros. Packing the weights' positions in
+/// place of their values shows where each went.
+WEFT_SHARED inline void unpack_by_positions(void (*pack)(const ProductCall&, PackedWeights),
+                                            const ProductCall& call, const PackedForm& form,
+                                            const std::byte* packed) {
+  constexpr std::size_t size = sizeof(std::uint32_t);
+  std::byte* const weights = call.in[1].data;
+  const auto count = static_cast<std::uint32_t>(element_count(call.in[1].shape));
+  for (std::uint32_t position = 1; position <= count; ++position)
+    std::memcpy(weights + (position - 1) * size, &position, size);
+  Tensor positions(DType::uint8, {form.bytes});
+  const std::span<std::byte> moved = positions.bytes();
+  pack(call, {form.order, moved.data()});
+  for (std::size_t at = 0; at < moved.size(); at += size) {
+    std::uint32_t position = 0;
+    std::memcpy(&position, &moved[at], size);
+    if (position > 0) std::memcpy(weights + (position - 1) * size, packed + at, size);
+  }
+}
+
+/// The weights of a product, and its sizes.
+template <class T>
+struct WeightMatrix {
+  Matrix<T> b;
+  Index depth, columns, rows;
+  bool is_transposed;
+};
+
+/// None unless all of the result's rows are products with one matrix.
+template <class Op, class T>
+std::optional<WeightMatrix<T>> weight_matrix(const ProductCall& call) {
+  const Strided& w = call.in[1];
+  bool is_transposed = true;
+  if constexpr (std::is_same_v<Op, MatMul>) {
+    const auto options = decode<MatmulOptions>(call.attributes);
+    if (w.shape.size() < 2 || (options.transpose_a && call.in[0].shape.size() != 2)) return {};
+    is_transposed = options.transpose_b;
+  }
+  const Matrices<T> stored(w, true, true);
+  const Matrices<T> b = is_transposed ? stored.transposed() : stored;
+  if (b.rows * b.columns != element_count(w.shape) || element_count(w.shape) == 0) return {};
+  return {{b.first, b.rows, b.columns, element_count(call.result.shape) / b.columns, is_transposed}};
+}
+
+template <class Op, class T>
+PackedForm PackedMatrix<Op, T>::form(const ProductCall& call, bool is_second_copy) {
+  constexpr Index least_depth = 16;
+  const std::optional<WeightMatrix<T>> w = weight_matrix<Op, T>(call);
+  if (!w || w->depth < least_depth || w->columns < width_of<T> || !fills_panels<T>(w->columns)) return {};
+  const Index bytes = PanelLayout<FloatTerms<T>>{w->depth, w->columns}.size() * Index{sizeof(T)};
+  // One row reads each weight once, and gets them from memory nearly as fast from where they lie.
+  if (is_second_copy && w->rows == 1 && (w->b.column_step == 1 || w->b.row_step == 1)) return {};
+  if (is_second_copy && w->b.column_step == 1 && w->rows >= rows_to_repay_packing) return {};
+  return {PackedOrder::panels, bytes, w->is_transposed, has_few_positions(call)};
+}
+
+template <class Op, class T>
+void PackedMatrix<Op, T>::pack(const ProductCall& call, PackedWeights to) {
+  if (const std::optional<WeightMatrix<T>> w = weight_matrix<Op, T>(call))
+    pack_layers(reinterpret_cast<T*>(to.data), {w->depth, w->columns}, w->b, 0, w->columns);
+}
+
+template <class Op, class T>
+void PackedMatrix<Op, T>::unpack(const ProductCall& call, const PackedForm& form, const std::byte* packed) {
+  unpack_by_positions(pack, call, form, packed);
+}
+
+template <class Op, class T>
+void PackedMatrix<Op, T>::run(const ProductCall& call, PackedWeights weights, const Epilogue& done) {
+  const Scratch scratch;
+  const Index columns = call.result.shape.back();
+  const Index rows = element_count(call.result.shape) / columns;
+  const Index depth = element_count(call.in[1].shape) / columns;
+  Strided x = call.in[0];
+  if (std::is_same_v<Op, MatMul> && decode<MatmulOptions>(call.attributes).transpose_a) {
+    std::swap(x.shape[0], x.shape[1]);
+    std::swap(x.strides[0], x.strides[1]);
+  }
+  if (x.strides.back() != 1) x = contiguous(x, *scratch);
+  gemm_by_panels<T>({rows,
+                     columns,
+                     depth,
+                     as_matrix<T>(x, rows, depth, scratch),
+                     {reinterpret_cast<T*>(weights.data)},
+                     {call.result.as<T>(), columns},
+                     {bias_among<T>(call.in, scratch)}},
+                    done, 0);
+}
+
+template <class T>
+Correlation<T> correlation_of(const ProductCall& call) {
+  return correlation_of<T>(decode<ConvolutionOptions>(call.attributes),
+                           {call.result, call.in[0], call.in[1]});
+}
+
+template <class T>
+Index panels_per_group(const Filters<T>& w) {
+  return PanelLayout<FloatTerms<T>>{w.depth(), w.count}.size();
+}
+
+// It follows `correlate` in its choice of a method.
+template <class T>
+PackedForm PackedFilters<T>::form(const ProductCall& call, bool is_second_copy) {
+  constexpr Index size = sizeof(T);
+  constexpr Index most_point_bytes = Index{4}
+                                     << 20;  // points take 16/9 of the filters' room, and of the wait
+  constexpr Index least_squares = 32;
+  const auto options = decode<ConvolutionOptions>(call.attributes);
+  Correlation<T> task = correlation_of<T>(call);
+  const Filters<T> w = task.w;
+  if (task.x.image_size() == 0 || w.depth() == 0 || suits_rows(task)) return {};
+  const Index bytes = w.groups * w.count * w.depth() * size;
+  const auto in_order = [&](PackedOrder order, Index room) {
+    return PackedForm{order, room, 2 * w.groups + (options.layout == Layout::nhwc ? 1 : 0),
+                      order != PackedOrder::winograd_points && has_few_positions(call)};
+  };
+  const bool has_filters_last = w.filter_step == 1 && tap_step(w, tap_order(w));
+  const bool stays =
+      is_second_copy && has_filters_last && task.y.count * task.y.pixels() >= rows_to_repay_packing;
+  const PackedForm filters_last_form =
+      has_filters_last ? PackedForm{} : in_order(PackedOrder::filters_last, bytes);
+  task.w = filters_last(w.data, w);
+  if (suits_winograd(task)) {
+    const Index point_bytes = WinogradSquares<T>::points_size(w) * size;
+    if (stays) return {};
+    if (point_bytes <= most_point_bytes) return in_order(PackedOrder::winograd_points, point_bytes);
+    // Transforming large filters at each run takes longer than it saves on a few squares.
+    if (task.y.count * squares_per_image(task.y) >= least_squares) return filters_last_form;
+  }
+  if (suits_lanes(w)) return lies_side_by_side(w) ? PackedForm{} : in_order(PackedOrder::side_by_side, bytes);
+  if (stays || !fills_panels<T>(w.count)) return filters_last_form;
+  return in_order(PackedOrder::filter_panels, w.groups * panels_per_group(w) * size);
+}
+
+template <class T>
+void PackedFilters<T>::pack(const ProductCall& call, PackedWeights to) {
+  Correlation<T> task = correlation_of<T>(call);
+  T* const data = reinterpret_cast<T*>(to.data);
+  if (to.order == PackedOrder::side_by_side) return copy_filters(side_by_side(data, task.w), task.w);
+  if (to.order == PackedOrder::filters_last) return void(copy_with_filters_last(data, task.w));
+  // Not in scratch memory, which would stay this large.
+  const auto room_for = [&](Index filters) {
+    return allocate_aligned(static_cast<std::size_t>(filters * task.w.depth()) * sizeof(T));
+  };
+  if (to.order == PackedOrder::winograd_points) {
+    const AlignedBytes room = room_for(task.w.count);
+    task.w = copy_with_filters_last(reinterpret_cast<T*>(room.get()), task.w);
+    return WinogradSquares<T>(task, nullptr).write_points(data);
+  }
+  const AlignedBytes room = room_for(patch_width<T>);
+  const Filters<T>& w = task.w;
+  for (Index group = 0; group < w.groups; ++group) {
+    for (Index first = 0; first < w.count; first += patch_width<T>) {
+      Filters<T> some = w;
+      some.data += group * w.group_step + first * w.filter_step;
+      some.groups = 1;
+      some.count = lesser(patch_width<T>, w.count - first);
+      some = copy_with_filters_last(reinterpret_cast<T*>(room.get()), some);
+      pack_layers<T>(data + group * panels_per_group(w), {w.depth(), w.count}, {some.data, some.count}, first,
+                     some.count);
+    }
+  }
+}
+
+template <class T>
+void PackedFilters<T>::unpack(const ProductCall& call, const PackedForm& form, const std::byte* packed) {
+  unpack_by_positions(pack, call, form, packed);
+}
+
+template <class T>
+void PackedFilters<T>::run(const ProductCall& call, PackedWeights weights, const Epilogue& done) {
+  const Scratch scratch;
+  Correlation<T> task = correlation_of<T>(call);
+  T* const data = reinterpret_cast<T*>(weights.data);
+  T* const bias = bias_among<T>(call.in, scratch);
+  if (weights.order == PackedOrder::winograd_points) return correlate_by_winograd<T>(task, bias, done, data);
+  task.w =
+      weights.order == PackedOrder::side_by_side ? side_by_side(data, task.w) : filters_last(data, task.w);
+  if (weights.order != PackedOrder::filter_panels) return correlate(task, bias, done);
+  task.w.group_step = panels_per_group(task.w);
+  correlate_by_gemm(task, bias, done, gemm_by_panels<T>);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+#endif
+
 // Finds an op's kernel at run time, by its OpInfo and a dtype.
 namespace weft::detail::inline WEFT_ISA {
 
@@ -54861,12 +57257,22 @@ inline constexpr Kernel kernel_with_rows = []<int... I>(std::integer_sequence<in
   return kernel;
 }(std::make_integer_sequence<int, read_count<Op>()>{});
 
+template <class Op, class T>
+inline constexpr Kernel kernel_with_packing = [] {
+  Kernel kernel = tiled_kernel_of<Op, T>;
+  kernel.packing = packing_of<Op, T>();
+  return kernel;
+}();
+
 template <class Op, class T, Floats Wanted>
 consteval const Kernel* kernel_or_null() {
   if constexpr (runs_at<Op>(dtype_of<T>) && Wanted.allow(dtype_of<T>) &&
                 Wanted.allow(Op::result_type(dtype_of<T>))) {
-    if constexpr (Op::kind == Kind::elementwise) return &kernel_with_rows<Op, T>;
-    return &tiled_kernel_of<Op, T>;
+    if constexpr (Op::kind == Kind::elementwise) {
+      return &kernel_with_rows<Op, T>;
+    } else {
+      return &kernel_with_packing<Op, T>;
+    }
   } else {
     return nullptr;
   }
@@ -55482,6 +57888,27 @@ class Feed {
   int device_ = detail::Resident::host;
 };
 
+/// A node, and the caller's array that takes its value. That has the node's type and shape already.
+class OutputArray {
+ public:
+  OutputArray(NodeRef node, Tensor& tensor) : node_(node), elements_(detail::strided_of(tensor)) {}
+
+  /// An array that is made on the spot must be a view, such as a `std::span`.
+  template <detail::Array A>
+  OutputArray(NodeRef node, A&& array) : node_(node), elements_(detail::strided_of(array)) {
+    static_assert(!std::is_const_v<typename detail::LocatedOf<A>::element_type>,
+                  "weft: an output's elements must not be const");
+  }
+
+  const NodeRef& node() const { return node_; }
+
+  friend const detail::Strided& elements_of(const OutputArray& output) { return output.elements_; }
+
+ private:
+  NodeRef node_;
+  detail::Strided elements_;
+};
+
 /// A new value for a parameter's tensor, stored as if after everything else was computed.
 struct Update {
   NodeRef parameter;
@@ -55518,6 +57945,9 @@ struct SessionOptions {
   bool profile = false;    ///< See `Session::timings`.
 
   Device device{};
+
+  /// How many preparations are kept, beside those made by `Session::prepare`. The least recently used goes.
+  int kept_preparations = 16;
 };
 
 }  // namespace weft
@@ -55543,6 +57973,16 @@ class Session {
   /// not run. A run that throws stores none of its updates.
   WEFT_SHARED const std::vector<Tensor>& run(detail::ListOf<Feed> feeds, detail::ListOf<NodeRef> fetches,
                                              detail::ListOf<Update> updates = {});
+
+  /// The same, but each result goes into the caller's array, which may also be a feed. If an op throws on its
+  /// operands' values, some of the arrays may have been written.
+  WEFT_SHARED void run_into(detail::ListOf<Feed> feeds, detail::ListOf<OutputArray> outputs,
+                            detail::ListOf<Update> updates = {});
+
+  /// Prepares a run with these arguments for good, and reserves its memory, so that no such run allocates,
+  /// on any thread. It tries the run out, but stores no updates. As a run does, it ends the last results.
+  WEFT_SHARED void prepare(detail::ListOf<Feed> feeds, detail::ListOf<NodeRef> fetches,
+                           detail::ListOf<Update> updates = {});
 
   /// With `profile` set, the nodes that the last run computed, in order. See `SummaryWriter::add_timings`.
   WEFT_SHARED std::vector<Timing> timings() const;
@@ -55576,6 +58016,7 @@ WEFT_SHARED Explanation profile(Session& session, detail::ListOf<Feed> feeds, de
 
 #include <cstring>
 #include <list>
+#include <numeric>
 #include <set>
 
 // ---- weft/passes/layout_folding.hpp
@@ -55629,8 +58070,6 @@ class LayoutFolder {
   }
 
  private:
-  static constexpr int rank = 4;
-
   struct Facts {
     bool reaches_window = false;
     int turned = -1;  // if it is computed with its channels last
@@ -55648,22 +58087,26 @@ class LayoutFolder {
 
   WEFT_SHARED bool is_worth_turning(int node) const {
     const auto in = source_.operands(node);
-    if (in.empty() || shape_of(node).size() != rank) return false;
+    if (in.empty() || shape_of(node).size() < 3 || shape_of(node).size() > 4) return false;
     if (slides_over_planes(source_, node)) return facts_[node].reaches_window;
     if (is_concat(node)) return std::ranges::any_of(in, [&](int part) { return facts_[part].turned >= 0; });
-    if (is_any_of<SumLike>(source_.op(node))) return facts_[in[0]].turned >= 0;
+    if (is_any_of<SumLike>(source_.op(node)))
+      return facts_[in[0]].turned >= 0 && shape_of(in[0]).size() == shape_of(node).size();
     return is_elementwise(node) && std::ranges::any_of(in, [&](int operand) {
              return facts_[operand].turned >= 0 && shape_of(operand) == shape_of(node);
            });
   }
 
-  WEFT_SHARED int with_channels_last(int node) const {
-    if (facts_[node].turned >= 0) return facts_[node].turned;
+  static Dims to_channels_last(int rank) { return rank == 3 ? Dims{0, 2, 1} : Dims{0, 2, 3, 1}; }
+  static Dims to_channels_first(int rank) { return rank == 3 ? Dims{0, 2, 1} : Dims{0, 3, 1, 2}; }
+
+  WEFT_SHARED int with_channels_last(int node, int rank) const {
+    if (facts_[node].turned >= 0 && shape_of(node).size() == rank) return facts_[node].turned;
     Shape shape = shape_of(node);
     if (shape.empty()) return copies_[node];
     while (shape.size() < rank) shape.insert(0, 1);
     const Value value(*graph, copies_[node]);
-    return transpose(shape == shape_of(node) ? value : reshape(value, shape), Dims{0, 2, 3, 1}).node();
+    return transpose(shape == shape_of(node) ? value : reshape(value, shape), to_channels_last(rank)).node();
   }
 
   template <class Options>
@@ -55676,16 +58119,18 @@ class LayoutFolder {
   WEFT_SHARED AttributeRef turned_attributes(int node) const {
     if (is_pooling(source_.op(node))) return in_nhwc<PoolingAttributes>(node);
     if (!is_concat(node)) return in_nhwc<ConvolutionOptions>(node);
-    const Index axis = Dims{0, 3, 1, 2}[attributes_of<Axes>(source_, node).only(Concat::name, rank)];
+    const int rank = shape_of(node).size();
+    const Index axis = to_channels_first(rank)[attributes_of<Axes>(source_, node).only(Concat::name, rank)];
     return record(*graph, Given<Axes>{{Dims{axis}}});
   }
 
   WEFT_SHARED int turn(int node) {
     const bool slides = slides_over_planes(source_, node);
+    const int rank = shape_of(node).size();
     NodeRecord turned = source_[node];
     for (int& operand : turned.inputs) {
       const bool is_bias = slides && shape_of(operand).size() == 1;
-      operand = is_bias ? copies_[operand] : with_channels_last(operand);
+      operand = is_bias ? copies_[operand] : with_channels_last(operand, rank);
     }
     if (slides || is_concat(node)) {
       turned.words = turned_attributes(node);
@@ -55693,7 +58138,7 @@ class LayoutFolder {
     } else {
       facts_[node].turned = copies_.copy(node, std::move(turned.inputs));
     }
-    return transpose(Value(*graph, facts_[node].turned), Dims{0, 3, 1, 2}).node();
+    return transpose(Value(*graph, facts_[node].turned), to_channels_first(rank)).node();
   }
 
   const GraphBuilder& source_;
@@ -55733,10 +58178,14 @@ WEFT_SHARED inline std::shared_ptr<GraphBuilder> fold_layouts(std::shared_ptr<Gr
 
 namespace weft::detail {
 
+WEFT_SHARED inline bool follows_padding(const GraphBuilder& graph, int node) {
+  return graph.op(node).name == Convolution::name && graph.op(graph.operands(node)[0]).name == Pad::name;
+}
+
 /// If the last node is a convolution of images that are padded with zeros, makes it do the padding itself.
 WEFT_SHARED inline void absorb_padding(GraphBuilder& graph) {
   NodeRecord& node = graph.nodes.back();
-  if (node.info->name != Convolution::name || graph.op(node.inputs[0]).name != Pad::name) return;
+  if (!follows_padding(graph, graph.size() - 1)) return;
   const auto padding = attributes_of<PadOptions>(graph, node.inputs[0]);
   auto options = attributes_of<ConvolutionOptions>(graph, graph.size() - 1);
   if (padding.value != 0 || options.same_padding || !options.pad.empty()) return;
@@ -55785,8 +58234,9 @@ class ScaleFolder {
   std::shared_ptr<GraphBuilder> graph;
 
   /// Inputs keep their order, and `wanted` becomes positions in the new graph. Chains that end in one of
-  /// `kept` stay as they are.
-  WEFT_SHARED ScaleFolder(const GraphBuilder& source, std::vector<int>& wanted, const std::set<int>& kept)
+  /// `kept` stay as they are. With `may_decline`, there is no new graph if it would only be a copy.
+  WEFT_SHARED ScaleFolder(const GraphBuilder& source, std::vector<int>& wanted, const std::set<int>& kept,
+                          bool may_decline = false)
       : graph(std::make_shared<GraphBuilder>()),
         source_(source),
         copies_(source, graph),
@@ -55799,9 +58249,16 @@ class ScaleFolder {
     for (int node = 0; node < source.size(); ++node) {
       if (needed[node]) extend_chain(node);
     }
+    bool changes = !may_decline;
+    for (int node = 0; node < source.size() && !changes; ++node)
+      changes =
+          needed[node] && (gains(node) || takes_shape_from_operand(node) || follows_padding(source, node));
+    if (!changes) {
+      graph = nullptr;
+      return;
+    }
     copies_.rewrite_all(needed, wanted, [&](int node) {
-      const bool ends_chain = facts_[node].previous >= 0 && !facts_[node].continues && !kept.contains(node);
-      int made = ends_chain ? fold(node) : -1;
+      int made = gains(node) && !kept.contains(node) ? fold(node) : -1;
       if (made < 0) made = copy(node);
       absorb_padding(*graph);
       return made;
@@ -55815,6 +58272,8 @@ class ScaleFolder {
     int channel = -1;   // the axis of the channels, in a product and in the chain after it
     int previous = -1;  // in the chain
     bool continues = false;
+    bool has_gain = false;  // in the chain so far: a scale, or for an op that takes a bias, any step
+    bool is_matmul = false;
   };
 
   /// These reshape their first operand to suit their second, which no longer matters.
@@ -55847,6 +58306,7 @@ class ScaleFolder {
       const bool leads = op.name == Convolution::name &&
                          attributes_of<ConvolutionOptions>(source_, node).layout == Layout::nchw;
       facts_[node].channel = leads ? 1 : shape_of(node).size() - 1;
+      facts_[node].is_matmul = op.name == MatMul::name;
       return;
     }
     const bool commutes = op.algebra == Algebra::add || op.algebra == Algebra::multiply;
@@ -55857,8 +58317,17 @@ class ScaleFolder {
     if (is_step && !is_per_channel(x == in[0] ? in[1] : in[0], x)) return;
     facts_[node].channel = facts_[x].channel;
     facts_[node].previous = x;
+    facts_[node].is_matmul = facts_[x].is_matmul;
+    facts_[node].has_gain = facts_[x].has_gain || (facts_[x].is_matmul ? scales(node) : is_step);
     facts_[x].continues = true;
   }
+
+  bool scales(int step) const {
+    return source_.op(step).algebra == Algebra::multiply || source_.op(step).algebra == Algebra::divide;
+  }
+
+  /// Whether a node ends a chain that is worth folding.
+  bool gains(int node) const { return facts_[node].has_gain && !facts_[node].continues; }
 
   WEFT_SHARED bool is_per_channel(int constant, int x) const {
     const Shape& shape = shape_of(constant);
@@ -55873,19 +58342,15 @@ class ScaleFolder {
                                           : copies_.copy(node);
   }
 
-  /// The chain that ends in this node as one product, or -1 if nothing would be gained.
+  /// The chain that ends in this node as one product, or -1 if it has no weights.
   WEFT_SHARED int fold(int last) {
     std::vector<int> steps;
     int product = last;
     for (; facts_[product].previous >= 0; product = facts_[product].previous) {
       if (source_.operands(product).size() == 2) steps.push_back(product);
     }
-    const auto scales = [&](int step) {
-      return source_.op(step).algebra == Algebra::multiply || source_.op(step).algebra == Algebra::divide;
-    };
-    const bool is_matmul = source_.op(product).name == MatMul::name;
+    const bool is_matmul = facts_[last].is_matmul;
     const auto in = source_.operands(product);
-    if (is_matmul ? std::ranges::none_of(steps, scales) : steps.empty()) return -1;
     if (element_count(shape_of(in[1])) == 0) return -1;
 
     const Index channels = shape_of(product)[facts_[product].channel];
@@ -55965,12 +58430,14 @@ WEFT_SHARED inline bool folds_safely(const ScaleFolder::Chain& chain, std::span<
   return safe;
 }
 
-/// ScaleFolder's graph, without the folds that could change more than rounding.
+/// ScaleFolder's graph, without the folds that could change more than rounding. With `may_decline`, null if
+/// that would only be a copy.
 WEFT_SHARED inline std::shared_ptr<GraphBuilder> fold_scales(const GraphBuilder& source,
                                                              std::vector<int>& wanted,
-                                                             const Evaluate& evaluate) {
+                                                             const Evaluate& evaluate,
+                                                             bool may_decline = false) {
   const std::vector<int> in_source = wanted;
-  const ScaleFolder all(source, wanted, {});
+  const ScaleFolder all(source, wanted, {}, may_decline);
   if (all.chains.empty()) return all.graph;
   std::vector<int> measures;
   for (const ScaleFolder::Chain& chain : all.chains) {
@@ -55992,8 +58459,10 @@ WEFT_SHARED inline std::shared_ptr<GraphBuilder> fold_scales(const GraphBuilder&
 
 // ---- weft/passes/shared_folds.hpp
 
+#include <cstring>
 #include <map>
 #include <memory>
+#include <vector>
 
 // ---- weft/passes/constant_folding.hpp
 
@@ -56005,12 +58474,10 @@ namespace weft::detail {
 
 using FoldedNodes = std::map<int, std::shared_ptr<const Tensor>>;
 
-/// The values of the nodes that depend on constants alone and that the rest of a run reads. Views are left
-/// as views, so that a transposed weight keeps its strides, and sources as sources, which take no memory.
-/// `known` holds those folded before.
-WEFT_SHARED inline FoldedNodes fold_constants(GraphBuilder& graph, std::span<const int> feeds,
-                                              std::span<const int> wanted, FoldedNodes& known,
-                                              const Evaluate& evaluate) {
+/// The nodes that depend on constants alone and that the rest of a run reads. Views are left as views, so
+/// that a transposed weight keeps its strides, and sources as sources, which take no memory.
+WEFT_SHARED inline std::vector<int> nodes_to_fold(const GraphBuilder& graph, std::span<const int> feeds,
+                                                  std::span<const int> wanted) {
   List<bool> fed(graph.size(), false);
   for (const int node : feeds) fed[node] = true;
   const List<bool> needed = needed_nodes(graph, wanted, [&](int node) { return fed[node]; });
@@ -56027,44 +58494,87 @@ WEFT_SHARED inline FoldedNodes fold_constants(GraphBuilder& graph, std::span<con
   };
   const List<bool> is_read =
       needed_nodes(graph, wanted, [&](int node) { return fed[node] || is_folded(node); });
-  std::vector<int> missing;
+  std::vector<int> nodes;
   for (int node = 0; node < graph.size(); ++node) {
-    if (is_read[node] && is_folded(node) && !known.contains(node)) missing.push_back(node);
+    if (is_read[node] && is_folded(node)) nodes.push_back(node);
+  }
+  return nodes;
+}
+
+/// The values of some constant nodes. `known` holds those folded before, and gets the others.
+WEFT_SHARED inline FoldedNodes fold_nodes(GraphBuilder& graph, std::span<const int> nodes, FoldedNodes& known,
+                                          const Evaluate& evaluate) {
+  std::vector<int> missing;
+  for (const int node : nodes) {
+    if (!known.contains(node)) missing.push_back(node);
   }
   if (!missing.empty()) {
     std::vector<Tensor> values = evaluate(graph, missing);
     for (std::size_t i = 0; i < missing.size(); ++i)
-      known[missing[i]] = std::make_shared<const Tensor>(std::move(values[i]));
+      Seal::put_on(*(known[missing[i]] = std::make_shared<const Tensor>(std::move(values[i]))));
   }
-  FoldedNodes folded = known;
-  std::erase_if(folded, [&](const auto& entry) { return !is_read[entry.first] || !is_folded(entry.first); });
+  FoldedNodes folded;
+  for (const int node : nodes) folded[node] = known[node];
   return folded;
+}
+
+WEFT_SHARED inline FoldedNodes fold_constants(GraphBuilder& graph, std::span<const int> feeds,
+                                              std::span<const int> wanted, FoldedNodes& known,
+                                              const Evaluate& evaluate) {
+  return fold_nodes(graph, nodes_to_fold(graph, feeds, wanted), known, evaluate);
 }
 
 }  // namespace weft::detail
 
 namespace weft::detail {
 
-/// Lets runs that were each specialised into a graph of their own share their folded weights.
+/// Lets runs that were each specialised into a graph of their own share what follows from their weights.
 class SharedFolds {
  public:
   WEFT_SHARED FoldedNodes fold(GraphBuilder& graph, std::span<const int> feeds, std::span<const int> wanted,
                                const Evaluate& evaluate) {
     std::erase_if(tensors_, [](const auto& entry) { return entry.second.expired(); });
-    List<Hash> prints(graph.size());
+    const std::vector<int> nodes = nodes_to_fold(graph, feeds, wanted);
+    const List<Hash> prints = fingerprints(graph, nodes);
     FoldedNodes known;
-    for (int node = 0; node < graph.size(); ++node) {
-      prints[node] = fingerprint(graph, node, prints);
+    for (const int node : nodes) {
       if (const auto found = tensors_.find(prints[node]); found != tensors_.end())
         known[node] = found->second.lock();
     }
-    FoldedNodes folded = fold_constants(graph, feeds, wanted, known, evaluate);
+    FoldedNodes folded = fold_nodes(graph, nodes, known, evaluate);
     for (const auto& [node, tensor] : folded) tensors_[prints[node]] = tensor;
     return folded;
   }
 
+  /// As `evaluate`, for small values that no run holds.
+  WEFT_SHARED std::vector<Tensor> measure(GraphBuilder& graph, std::span<const int> nodes,
+                                          const Evaluate& evaluate) {
+    const List<Hash> prints = fingerprints(graph, nodes);
+    FoldedNodes known;
+    for (const int node : nodes) {
+      if (const auto found = measures_.find(prints[node]); found != measures_.end())
+        known[node] = found->second;
+    }
+    fold_nodes(graph, nodes, known, evaluate);
+    if (measures_.size() > most_measures) measures_.clear();
+    std::vector<Tensor> values;
+    for (const int node : nodes) values.push_back(*(measures_[prints[node]] = known[node]));
+    return values;
+  }
+
  private:
   static constexpr std::size_t most_hashed_bytes = 1 << 14;
+  static constexpr std::size_t most_measures = 1 << 12;  // since some may differ for each shape
+
+  /// By node: those of some constant nodes, and of all that they depend on.
+  WEFT_SHARED List<Hash> fingerprints(const GraphBuilder& graph, std::span<const int> nodes) {
+    const List<bool> needed = needed_nodes(graph, nodes);
+    List<Hash> prints(graph.size());
+    for (int node = 0; node < graph.size(); ++node) {
+      if (needed[node]) prints[node] = fingerprint(graph, node, prints);
+    }
+    return prints;
+  }
 
   /// Equal for constant nodes that are computed alike from the same tensors.
   WEFT_SHARED Hash fingerprint(const GraphBuilder& graph, int node, const List<Hash>& prints) {
@@ -56077,13 +58587,21 @@ class SharedFolds {
       print = mix(print, graph.words[word]);
     for (const int operand : record.inputs) print = mix(print, prints[operand]);
     if (!record.frozen) return print;
-    if (record.value->bytes().size() > most_hashed_bytes)
+    if (static_cast<std::size_t>(record.value->size()) * size_of(record.dtype) > most_hashed_bytes)
       return mix(print, numbers_.try_emplace(record.value, numbers_.size()).first->second);
-    for (const std::byte byte : record.value->bytes()) print = mix(print, static_cast<int>(byte));
+    const std::span<const std::byte> bytes = std::as_const(*record.value).bytes();
+    // Four bytes at a time: `mix` spreads the upper half of eight too little.
+    std::size_t at = 0;
+    for (std::uint32_t word = 0; at + sizeof(word) <= bytes.size(); at += sizeof(word)) {
+      std::memcpy(&word, &bytes[at], sizeof(word));
+      print = mix(print, word);
+    }
+    for (const std::byte byte : bytes.subspan(at)) print = mix(print, static_cast<int>(byte));
     return mix(print, -1);
   }
 
   std::map<Hash, std::weak_ptr<const Tensor>> tensors_;
+  std::map<Hash, std::shared_ptr<const Tensor>> measures_;
   std::map<std::weak_ptr<Tensor>, std::size_t, std::owner_less<>> numbers_;  // of tensors too large to hash
 };
 
@@ -56098,8 +58616,9 @@ class SharedFolds {
 #include <vector>
 
 // The one step from any Graph to weft's own primitive ops, for given shapes of its feeds. An imported op may
-// need a value in order to expand, as a Reshape needs its target shape. That value is then computed at once,
-// and whatever feeds or parameters it came from are noted as *assumptions*.
+// need a value in order to expand, as a Reshape needs its target shape. That value is then computed at once.
+// If it is a feed or a parameter, it is noted as an *assumption*, and if it follows from those, as a
+// *question*.
 namespace weft::detail {
 
 /// What a prepared run has taken for granted, beyond the shapes of its feeds.
@@ -56114,10 +58633,11 @@ struct Assumptions {
 class Specializer final : public Expansion {
  public:
   Assumptions assumptions;
-  std::vector<int> results;  // the copies of the wanted nodes
+  std::vector<int> questions;  // in the order in which they were asked
+  std::vector<int> results;    // the copies of the wanted nodes
 
   /// With `only_shapes`, the feeds have no elements: they do not raise the limits, and needing one's value is
-  /// an error. `keeps_whole` names the composites that are not opened.
+  /// an error. Imported loops are then unrolled. `keeps_whole` names the composites that are not opened.
   WEFT_SHARED Specializer(const GraphBuilder& source, std::span<const int> fed,
                           std::span<const Strided> feeds, std::span<const int> wanted,
                           std::shared_ptr<Tensor> run_count, Evaluate evaluate, bool only_shapes = false,
@@ -56130,6 +58650,9 @@ class Specializer final : public Expansion {
         only_shapes_(only_shapes) {
     graph = copies_.graph;
     graph->keeps_whole = keeps_whole;
+    graph->spells_attributes = false;
+    graph->names.is_idle = true;
+    keeps_loops = !only_shapes;
     std::uint64_t fed_elements = 0;
     for (std::size_t slot = 0; slot < fed.size(); ++slot) {
       if (!only_shapes) fed_elements += static_cast<std::uint64_t>(element_count(feeds[slot].shape));
@@ -56143,10 +58666,13 @@ class Specializer final : public Expansion {
       graph->budget = std::make_shared<Budget>(grown_for_feeds(most_generous_limits(imported), fed_elements));
     expect_fed(source, needed, is_fed);
     List<int> latest(source.size(), -1);  // what a node that passes a variable on held in its turn
+    const List<int> last_readers = find_last_readers(needed, wanted);
     for (int node = 0; node < source.size(); ++node) {
       if (!needed[node] || is_fed(node)) continue;
       const int first = graph->size();
+      current_ = node;
       copies_.rewrite(node, [&] { return source[node].deferred ? expand(source[node]).node() : copy(node); });
+      note_last_reader(copies_[node], last_readers[node]);
       if (source[node].deferred) latest[node] = current(copy_of(node)).node();
       if (graph->budget)
         budget().take(source[node].name.size() * static_cast<std::size_t>(graph->size() - first));
@@ -56178,13 +58704,25 @@ class Specializer final : public Expansion {
   }
 
   const Tensor& value_of(Value value) override {
-    const NodeRecord& record = (*graph)[value.node()];
-    if (record.frozen) return *record.value;
+    if (const Tensor* constant = constant_value(value)) return *constant;
     if (!known_.contains(value.node())) evaluate(value.node());
-    return *known_.at(value.node());
+    const Tensor& found = *known_.at(value.node());
+    if (varying_.contains(value.node()) && asked_.insert(value.node()).second) assume(value.node(), found);
+    return found;
   }
 
-  void remember(Value value) override { remembered_.insert(value.node()); }
+  /// The nodes that it has computed from feeds or parameters, and kept.
+  WEFT_SHARED std::map<int, std::shared_ptr<Tensor>> computed_from_data() const {
+    auto computed = known_;
+    std::erase_if(computed, [&](const auto& entry) {
+      return !varying_.contains(entry.first) || is_data((*graph)[entry.first]);
+    });
+    return computed;
+  }
+
+  void remember(Value value) override {
+    if (open_turns.empty()) remembered_.insert(value.node());
+  }
 
   bool is_initialized(Value parameter) override {
     const auto& tensor = (*graph)[parameter.node()].value;
@@ -56283,22 +58821,33 @@ class Specializer final : public Expansion {
     return cone;
   }
 
-  /// Runs a graph of the cone alone, so that a loop's steps do not cost more as the graph grows.
+  static bool is_data(const NodeRecord& node) { return node.info->kind == Kind::input && !node.frozen; }
+
+  /// Runs a graph of the cone alone, so that a loop's steps do not cost more as the graph grows. It keeps
+  /// what later nodes will read, so that nothing is computed twice.
   WEFT_SHARED void evaluate(int wanted) {
     Rewriter part(*graph);
     std::vector<int> kept;
     std::vector<int> outputs;
     const std::set<int> cone = cone_of(wanted);
     budget().count_nodes(1, cone.size());
+    for (auto turn = open_turns.rbegin(); turn != open_turns.rend(); ++turn) {
+      if (cone.contains(*turn)) throw DependsOnTurn{*turn};
+    }
     for (const int node : cone) {
       const NodeRecord& record = (*graph)[node];
-      if (record.info->kind == Kind::input && !record.frozen && !known_.contains(node)) assume_value(node);
+      if (is_data(record) && !known_.contains(node)) known_[node] = data_of(node);
+      if (is_data(record) ||
+          std::ranges::any_of(record.inputs, [&](int operand) { return varying_.contains(operand); }))
+        varying_.insert(node);
       if (const auto known = known_.find(node); known != known_.end()) {
         part.replace(node, part.graph->stand_in(record, known->second->shape(), known->second));
         continue;
       }
       part.replace(node, part.open(node));
-      if (node != wanted && !remembered_.contains(node)) continue;
+      const bool is_read_later =
+          varying_.contains(node) && node < last_readers_.size() && last_readers_[node] >= current_;
+      if (node != wanted && !is_read_later && !remembered_.contains(node)) continue;
       kept.push_back(node);
       outputs.push_back(part[node]);
     }
@@ -56309,22 +58858,48 @@ class Specializer final : public Expansion {
       known_[kept[i]] = std::make_shared<Tensor>(std::move(values[i]));
   }
 
-  WEFT_SHARED void assume_value(int input) {
-    const auto slot = static_cast<std::size_t>(input);
-    if (slot < feeds_.size()) {
-      if (only_shapes_)
-        fail<ValueError>("the graph's shapes or branches depend on the value of \"", (*graph)[input].name,
-                         '"');
-      if (feeds_[slot].data == nullptr && element_count(feeds_[slot].shape) > 0)
-        fail<ValueError>("the graph's shapes or branches depend on the value of \"", (*graph)[input].name,
-                         "\", so feed it from the host");
-      known_[input] = std::make_shared<Tensor>(assumptions.feed_values[slot] = copy_to_tensor(feeds_[slot]));
-      return;
-    }
+  /// The value of a feed or a parameter.
+  WEFT_SHARED std::shared_ptr<Tensor> data_of(int input) const {
     const NodeRecord& record = (*graph)[input];
-    expect_fitting_tensor(record, *record.value);
-    assumptions.parameter_values[record.value] = *record.value;
-    known_[input] = record.value;
+    const auto slot = static_cast<std::size_t>(input);
+    if (slot >= feeds_.size()) {
+      expect_fitting_tensor(record, *record.value);
+      return record.value;
+    }
+    if (only_shapes_)
+      fail<ValueError>("the graph's shapes or branches depend on the value of \"", record.name, '"');
+    if (feeds_[slot].data == nullptr && element_count(feeds_[slot].shape) > 0)
+      fail<ValueError>("the graph's shapes or branches depend on the value of \"", record.name,
+                       "\", so feed it from the host");
+    return std::make_shared<Tensor>(copy_to_tensor(feeds_[slot]));
+  }
+
+  WEFT_SHARED void assume(int node, const Tensor& value) {
+    if (!is_data((*graph)[node])) {
+      questions.push_back(node);
+    } else if (static_cast<std::size_t>(node) < feeds_.size()) {
+      assumptions.feed_values[static_cast<std::size_t>(node)] = value;
+    } else {
+      assumptions.parameter_values[(*graph)[node].value] = value;
+    }
+  }
+
+  /// By node of the source: the last that reads it. All are -1 if it has loops, whose bodies have no one
+  /// value.
+  WEFT_SHARED List<int> find_last_readers(const List<bool>& needed, std::span<const int> wanted) const {
+    List<int> last(source_.size(), -1);
+    for (int node = 0; node < source_.size(); ++node) {
+      if (!needed[node]) continue;
+      if (is_loop_part(source_.op(node).meaning)) return List<int>(source_.size(), -1);
+      for (const int operand : source_.operands(node)) last[operand] = node;
+    }
+    for (const int node : wanted) last[node] = source_.size();
+    return last;
+  }
+
+  void note_last_reader(int copy, int reader) {
+    while (last_readers_.size() < graph->size()) last_readers_.push(-1);
+    if (copy >= 0) last_readers_[copy] = (std::max)(last_readers_[copy], reader);
   }
 
   const GraphBuilder& source_;
@@ -56336,6 +58911,10 @@ class Specializer final : public Expansion {
   std::map<std::pair<const Deferred*, std::vector<int>>, Values> expanded_;  // by op and operands
   std::map<int, std::shared_ptr<Tensor>> known_;
   std::set<int> remembered_;
+  std::set<int> varying_;  // as far as they were in a cone: the nodes that follow from feeds or parameters
+  std::set<int> asked_;
+  List<int> last_readers_;  // by copy: the last node of the source that reads it
+  int current_ = 0;         // the node of the source that is being copied
 };
 
 }  // namespace weft::detail
@@ -56383,6 +58962,7 @@ class Accelerator {
 
 // ---- weft/session/graph_trace.hpp
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <vector>
@@ -56396,6 +58976,7 @@ struct Source {
   int node = 0;
   Shape shape;
   std::shared_ptr<const Tensor> tensor;  // null for a feed
+  bool is_constant = false;
 };
 
 inline bool fuses(const SessionOptions& options) {
@@ -56457,17 +59038,18 @@ class GraphTrace {
     }
   }
 
-  /// New tensors for the first of the wanted nodes. The others are written over `targets`, which must fit.
-  WEFT_SHARED std::vector<Tensor> make_results(std::span<const int> wanted,
-                                               std::span<const std::shared_ptr<Tensor>> targets) const {
-    std::vector<Tensor> results;
+  /// The types and shapes of the first of the wanted nodes. The others are written over `targets`, which must
+  /// fit.
+  WEFT_SHARED std::vector<Strided> plan_results(std::span<const int> wanted,
+                                                std::span<const std::shared_ptr<Tensor>> targets) const {
+    std::vector<Strided> results;
     const std::size_t own = wanted.size() - targets.size();
     for (std::size_t i = 0; i < wanted.size(); ++i) {
       const DType dtype = trace.dtype(outputs[static_cast<int>(i)]);
       const Shape& shape = shape_of(outputs[static_cast<int>(i)]);
       if (i < own) {
         if (graph_.budget) graph_.budget->take(dtype, shape);
-        results.emplace_back(dtype, shape);
+        results.push_back(row_major(nullptr, dtype, shape));
       } else if (const Tensor& tensor = *targets[i - own];
                  tensor.dtype() != dtype || tensor.shape() != shape) {
         fail<ShapeError>("Session: node \"", graph_[wanted[i]].name, "\" is ", dtype, ' ', shape,
@@ -56478,12 +59060,17 @@ class GraphTrace {
   }
 
  private:
+  struct ShapeOrder {
+    bool operator()(const Shape& a, const Shape& b) const {
+      return std::ranges::lexicographical_compare(a, b);
+    }
+  };
+
   bool is_for_cpu() const { return options_.device == Device::cpu(); }
 
   WEFT_SHARED int class_of(const Shape& shape) {
     if (shape.empty()) return ShapeClasses::scalar;
-    const auto [known, added] =
-        classes_.try_emplace({shape.begin(), shape.end()}, static_cast<int>(shapes.size()));
+    const auto [known, added] = classes_.try_emplace(shape, static_cast<int>(shapes.size()));
     if (added) shapes.push_back(shape);
     return known->second;
   }
@@ -56510,7 +59097,7 @@ class GraphTrace {
     expect_fitting_tensor(record, *tensor);
     if (frozen && tensor->shape().empty() && record.dtype <= DType::boolean)
       return add_scalar(record.dtype, tensor->bytes().data());
-    sources.push_back({node, tensor->shape(), tensor});
+    sources.push_back({node, tensor->shape(), tensor, frozen});
     return add_input(sources.back(), trace.slots.size());
   }
 
@@ -56521,8 +59108,10 @@ class GraphTrace {
       return add_tensor(node, record.value, record.frozen && options_.fold_constants);
     if (op.kind == Kind::constant) return trace.constant(record.dtype, record.literal);
 
-    std::vector<int> operands;
-    std::vector<Shape> in;
+    std::vector<int>& operands = operands_;
+    std::vector<Shape>& in = operand_shapes_;
+    operands.clear();
+    in.clear();
     for (const int operand : record.inputs) {
       operands.push_back(traced_[operand]);
       in.push_back(shape_of(traced_[operand]));
@@ -56631,7 +59220,9 @@ class GraphTrace {
   SessionOptions options_;
   Kernels available_;
   List<int> traced_;  // by the Graph's node
-  std::map<std::vector<Index>, int> classes_;
+  std::map<Shape, int, ShapeOrder> classes_;
+  std::vector<int> operands_;  // of the node at hand
+  std::vector<Shape> operand_shapes_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -56651,7 +59242,8 @@ class DeviceExecutable {
         options_(options),
         traced_(graph, std::move(feeds), folded, wanted, options, Kernels::none()),
         targets_(std::move(targets)) {
-    results = traced_.make_results(wanted, targets_);
+    for (const Strided& result : traced_.plan_results(wanted, targets_))
+      results.emplace_back(result.dtype, result.shape);
     for (const Source& source : traced_.sources) {
       if (source.tensor) tensors_.push_back(source.tensor.get());
     }
@@ -56673,6 +59265,8 @@ class DeviceExecutable {
     }
     return true;
   }
+
+  const std::vector<std::shared_ptr<Tensor>>& targets() const { return targets_; }
 
   WEFT_SHARED void run(Items<Resident> feeds, Arena& scratch) {
     for (Resident& feed : feeds) {
@@ -57336,6 +59930,7 @@ class BoundProgram {
           (task.array_op != nullptr ? add_array_op(task) : add_nest(task)))
         continue;
       calls_.add({run_group, index, {}, this});
+      unbound_tasks_.push_back(groups[index].members[0]);
       leave(groups[index]);
       if (program.has_epilogue(index)) leave(groups[++index]);
     }
@@ -57351,6 +59946,9 @@ class BoundProgram {
 
   /// That of the tasks that are left to the Program, component stages aside.
   Index unbound_work() const { return unbound_work_; }
+
+  /// The first task of each group that is left to the Program.
+  const std::vector<Task*>& unbound_tasks() const { return unbound_tasks_; }
 
   /// For whenever an entry of `bases` has changed.
   void follow_base(std::size_t base) { calls_.set_base(base, bases_[base]); }
@@ -57417,7 +60015,138 @@ class BoundProgram {
   CallList calls_;
   std::vector<int> first_groups_;
   std::vector<std::size_t> first_calls_;
+  std::vector<Task*> unbound_tasks_;
   Index unbound_work_ = 0;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/cpu/packed/weight_store.hpp
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Lets the programs of one Session share their packed weights, each of which lasts as long as one needs it.
+/// One that stands in for its original lasts as long as that, and serves other Sessions too.
+class WeightStore {
+ public:
+  /// A task whose op has a WeightPacking, and whose weights lie in a constant tensor.
+  struct Candidate {
+    Task* task;
+    const Tensor* original;
+    bool has_other_readers;
+  };
+
+  /// Its holder must keep the original too, since that is known by its address.
+  using Share = std::shared_ptr<std::byte>;
+
+  /// Has the tasks run on packed weights where that pays. New ones lie in one block, in the order of the
+  /// tasks, so that a run reads on from one into the next. `words` hold the tasks' attributes.
+  WEFT_SHARED std::vector<Share> pack(std::span<const Candidate> candidates, Items<const Index> words) {
+    std::erase_if(packed_, [](const auto& entry) { return entry.second.expired(); });
+    struct Wanted {
+      const Candidate& candidate;
+      PackedForm form;
+      Known::iterator known;
+    };
+    std::vector<Wanted> wanted;
+    std::vector<Share> shares;
+    Index new_bytes = 0;
+    for (const Candidate& candidate : candidates) {
+      const auto& [task, original, has_other_readers] = candidate;
+      Seal* const seal = Seal::of(*original);
+      const bool is_second_copy = Seal::is_large(*original) && (seal == nullptr || has_other_readers);
+      const PackedForm form = task->array_op->packing->form(call_of(*task), is_second_copy);
+      if (form.order == PackedOrder::none) continue;
+      const auto [known, is_new] = packed_.try_emplace(key_of(*task, form));
+      shares.push_back(is_new && seal != nullptr ? seal->find(known->first) : known->second.lock());
+      if (shares.back()) known->second = shares.back();
+      if (is_new && !shares.back()) new_bytes += round_up(form.bytes, alignment);
+      wanted.push_back({candidate, form, known});
+    }
+    NewWeights made(new_bytes, words);
+    for (std::size_t i = 0; const auto& [candidate, form, known] : wanted) {
+      Share& share = shares[i++];
+      if (!share) share = known->second.lock();
+      if (!share) known->second = share = made.pack(candidate, form, known->first);
+    }
+    for (std::size_t i = 0; i < wanted.size(); ++i)
+      wanted[i].candidate.task->packed = {wanted[i].form.order, shares[i].get()};
+    return shares;
+  }
+
+ private:
+  using Known = std::map<Seal::Key, std::weak_ptr<std::byte>>;
+
+  /// Fills one block.
+  class NewWeights {
+   public:
+    WEFT_SHARED NewWeights(Index bytes, Items<const Index> words) : words_(words) {
+      if (bytes == 0) return;
+      block_ = std::make_shared<Block>(Block{allocate_in_huge_pages(bytes), {words.begin(), words.end()}});
+      next_ = block_->bytes.get();
+    }
+
+    WEFT_SHARED Share pack(const Candidate& candidate, const PackedForm& form, const Seal::Key& key) {
+      const Task& task = *candidate.task;
+      const PackedWeights packed{form.order, std::exchange(next_, next_ + round_up(form.bytes, alignment))};
+      const auto make = [&] {
+        task.array_op->packing->pack(call_of(task), packed);
+        // Not an alias of the block, which may outlive these weights' original.
+        Seal::Copy copy{Share(packed.data, [held = block_](std::byte* /*weights*/) {}), {}};
+        if (form.is_reversible && shows_all_once(task.arrays[1], *candidate.original))
+          copy.restore = restorer(task, form, packed.data);
+        return copy;
+      };
+      Seal* const seal = Seal::of(*candidate.original);
+      return seal != nullptr ? seal->copy(*candidate.original, key, make) : make().bytes;
+    }
+
+   private:
+    struct Block {
+      AlignedBytes bytes;
+      std::vector<Index> words;
+    };
+
+    WEFT_SHARED static bool shows_all_once(const Strided& view, const Tensor& whole) {
+      for (int axis = 0; axis < view.shape.size(); ++axis) {
+        if (view.shape[axis] > 1 && view.strides[axis] <= 0) return false;
+      }
+      return element_count(view.shape) == whole.size();
+    }
+
+    /// It outlives the task.
+    WEFT_SHARED std::function<void()> restorer(const Task& task, PackedForm form,
+                                               const std::byte* packed) const {
+      return [unpack = task.array_op->packing->unpack, form, packed,
+              attributes = block_->words.data() + (task.attributes - words_.begin()),
+              arrays = std::vector<Strided>(task.arrays.begin(), task.arrays.end())] {
+        unpack({attributes, {arrays.data(), arrays.size() - 1}, arrays.back()}, form, packed);
+      };
+    }
+
+    Items<const Index> words_;
+    std::shared_ptr<Block> block_;
+    std::byte* next_ = nullptr;
+  };
+
+  WEFT_SHARED static Seal::Key key_of(const Task& task, const PackedForm& form) {
+    const Strided& weights = task.arrays[1];
+    // With the code's address, since the order differs between instruction sets.
+    Seal::Key key(4 + 2 * static_cast<std::size_t>(weights.shape.size()));
+    const Index first[]{address_of(weights.data), static_cast<Index>(form.order), form.reading,
+                        address_of(reinterpret_cast<const std::byte*>(task.array_op->packing))};
+    std::ranges::copy(weights.strides,
+                      std::ranges::copy(weights.shape, std::ranges::copy(first, key.begin()).out).out);
+    return key;
+  }
+
+  Known packed_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -57444,7 +60173,8 @@ WEFT_SHARED inline std::string weight_name(const NodeRecord& node) {
 /// The names and attributes behind a Session's plan. The result refers to the arguments.
 WEFT_SHARED inline PlanSources sources_of(const GraphBuilder& graph, const GraphTrace& traced,
                                           std::vector<std::string> results) {
-  PlanSources sources{.results = std::move(results)};
+  PlanSources sources;
+  sources.results = std::move(results);
   for (const Source& source : traced.sources) {
     const std::string& name = graph[source.node].name;
     const bool is_weight = source.tensor != nullptr;
@@ -57632,39 +60362,49 @@ class LoweredPlan {
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// Part of a Graph, planned for feeds of certain shapes. Its first results are its own tensors, and the rest
+/// Part of a Graph, planned for feeds of certain shapes. Its first results go where it is told, and the rest
 /// are written over `targets`.
 class Executable {
  public:
-  std::vector<Tensor> results;
+  std::vector<Tensor> results;  // in the memory that `place_results` was given
   std::vector<Timing> timings;
 
+  /// With a `store`, it packs its constant weights.
   WEFT_SHARED Executable(GraphBuilder& graph, std::vector<Source> feeds,
                          const std::map<int, std::shared_ptr<const Tensor>>& folded,
                          std::span<const int> wanted, std::vector<std::shared_ptr<Tensor>> targets,
-                         const SessionOptions& options, Kernels kernels)
+                         const SessionOptions& options, Kernels kernels, WeightStore* store = nullptr)
       : graph_(graph),
         options_(options),
         traced_(graph, std::move(feeds), folded, wanted, options, kernels),
-        targets_(std::move(targets)) {
+        targets_(std::move(targets)),
+        store_(store) {
     if (needs_lowering(traced_.trace))
       lowered_ = std::make_unique<LoweredPlan>(traced_, kernels, fuses(options_));
     tiled_ = lowered_ ? lowered_->plan()
                       : make_tiled_plan(traced_.trace, traced_.outputs, traced_.kernels, fuses(options_));
-    results = traced_.make_results(wanted, targets_);
-    for (std::size_t i = 0; i < wanted.size(); ++i)
-      outputs_.push_back(row_major(nullptr, output(i).dtype(), output(i).shape()));
+    outputs_ = traced_.plan_results(wanted, targets_);
+    results.resize(outputs_.size());
+    for (const auto& target : targets_)
+      outputs_.push_back(row_major(nullptr, target->dtype(), target->shape()));
     for (const Source& source : traced_.sources)
       inputs_.push_back(row_major(nullptr, graph.dtype(source.node), source.shape));
     bases_.resize(first_array_base + inputs_.size() + outputs_.size());
     for (std::size_t slot = 0; slot < inputs_.size(); ++slot) {
-      if (const auto& tensor = traced_.sources[slot].tensor)
-        held_.push_back({tensor.get(), &inputs_[slot], input_base(slot)});
+      const Source& source = traced_.sources[slot];
+      if (source.is_constant) {
+        set_base(input_base(slot), place_of_elements(*source.tensor));
+      } else if (source.tensor) {
+        held_.push_back({source.tensor.get(), &inputs_[slot], input_base(slot)});
+      }
     }
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
-      set_base(output_base(i), first_byte(output(i)));
-      output_bytes_.push_back(std::ssize(output(i).bytes()));
-      if (i >= results.size()) held_.push_back({&output(i), &outputs_[i], output_base(i)});
+      output_bytes_.push_back(element_count(outputs_[i].shape) * outputs_[i].element_size());
+      if (i < results.size()) {
+        result_bytes_ += round_up(output_bytes_[i], alignment);
+      } else {
+        held_.push_back({targets_[i - results.size()].get(), &outputs_[i], output_base(i)});
+      }
     }
     find_tensors();
   }
@@ -57686,6 +60426,45 @@ class Executable {
   }
 
   const Strided& planned_feed(std::size_t slot) const { return inputs_[slot]; }
+  const Strided& planned_result(std::size_t i) const { return outputs_[i]; }
+  const std::vector<std::shared_ptr<Tensor>>& targets() const { return targets_; }
+
+  Index result_bytes() const { return result_bytes_; }
+  bool has_placed_results() const { return result_memory_ != nullptr; }
+
+  /// Lays `results` out in memory that has `result_bytes`, or with null, takes them out of it.
+  WEFT_SHARED void place_results(std::byte* memory) {
+    if (std::exchange(result_memory_, memory) == memory) return;
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      borrow_elements(results[i], row_major(memory, outputs_[i].dtype, outputs_[i].shape));
+      set_base(output_base(i), memory);
+      if (memory != nullptr) memory += round_up(output_bytes_[i], alignment);
+    }
+  }
+
+  /// Has runs write a result to these row-major elements, in place of `results[i]`.
+  void redirect(std::size_t i, std::byte* elements) {
+    set_base(output_base(i), elements);
+    is_redirected_ = true;
+  }
+
+  WEFT_INLINE void undo_redirections() {
+    if (!is_redirected_) return;
+    for (std::size_t i = 0; i < results.size(); ++i) set_base(output_base(i), first_byte(results[i]));
+    is_redirected_ = false;
+  }
+
+  bool writes_result_to(std::size_t i, const std::byte* elements) const {
+    return bases_[output_base(i)] == elements;
+  }
+
+  /// Whether a run reads or updates a parameter there.
+  WEFT_SHARED bool holds_parameter_in(ByteRange range) const {
+    return std::ranges::any_of(held_, [&](const Held& held) {
+      return range.overlaps(
+          addresses(row_major(bases_[held.base], held.planned->dtype, held.planned->shape)));
+    });
+  }
 
   /// Has the next run read a feed's row-major elements where they lie. Returns false if it will write over
   /// them, as it does over an earlier result.
@@ -57699,11 +60478,11 @@ class Executable {
     return true;
   }
 
-  /// Takes the feeds in place, or else copies them.
-  WEFT_SHARED void feed(std::span<const Strided> feeds, Arena& scratch) {
+  /// Takes the feeds in place if it can and may, and otherwise copies them.
+  WEFT_SHARED void feed(std::span<const Strided> feeds, Arena& scratch, bool may_stay = true) {
     for (std::size_t slot = 0; slot < feeds.size(); ++slot) {
       const Strided& fed = feeds[slot];
-      if (is_row_major(fed.shape, fed.strides) &&
+      if (may_stay && is_row_major(fed.shape, fed.strides) &&
           feed_in_place(slot, fed.data, element_count(fed.shape) * fed.element_size())) {
         continue;
       }
@@ -57747,8 +60526,6 @@ class Executable {
 
   const Plan& plan() const { return tiled_->code().plan; }
 
-  Tensor& output(std::size_t i) { return i < results.size() ? results[i] : *targets_[i - results.size()]; }
-
   static std::size_t input_base(std::size_t slot) { return first_array_base + slot; }
   std::size_t output_base(std::size_t i) const { return input_base(inputs_.size() + i); }
 
@@ -57776,7 +60553,8 @@ class Executable {
   WEFT_SHARED void prepare() {
     Program::add_own_bases(bases_.data(), nullptr);
     for (std::size_t slot = 0; slot < inputs_.size(); ++slot) inputs_[slot].data = bases_[input_base(slot)];
-    for (std::size_t i = 0; i < outputs_.size(); ++i) outputs_[i].data = bases_[output_base(i)];
+    for (std::size_t i = 0; i < outputs_.size(); ++i)
+      outputs_[i].data = i < results.size() ? made_up_address(static_cast<int>(i)) : bases_[output_base(i)];
     const Arguments arguments = plan_arguments(arena_);
     PlanCode code = tiled_->code();
     const auto make_tasks = [&] {
@@ -57801,10 +60579,49 @@ class Executable {
     }
     const Index bytes = program.temporary_bytes();
     if (graph_.budget) graph_.budget->expect_room(static_cast<std::uint64_t>(bytes));
+    ready_constants(program);
     const bool keeps = bound_ && bytes <= most_kept_bytes;
     if (keeps) set_base(temporaries_base, arena_.take_bytes(bytes));
     keeps_temporaries_ = keeps;
     program_ = program;
+  }
+
+  /// Packs the weights that gain from it, and makes sure of the elements of all the constants that are still
+  /// read where they lie.
+  WEFT_SHARED void ready_constants(const Program& program) {
+    const auto constant_of = [&](const Use& use) {
+      const auto slot = static_cast<std::size_t>(program.origin_of(use).base - first_array_base);
+      return slot < inputs_.size() && traced_.sources[slot].is_constant ? static_cast<int>(slot) : -1;
+    };
+    const auto tensor_of = [&](int slot) { return traced_.sources.begin()[slot].tensor.get(); };
+    List<int> readers(static_cast<int>(inputs_.size()), 0);
+    for (const Group& group : program.groups()) {
+      for (const Task* task : group.members) {
+        for (const Use& use : task->uses) {
+          if (const int slot = constant_of(use); slot >= 0) ++readers[slot];
+        }
+      }
+    }
+    std::vector<WeightStore::Candidate> candidates;
+    if (bound_ && store_ != nullptr) {
+      for (Task* task : bound_->unbound_tasks()) {
+        const bool may_pack = task->array_op != nullptr && task->array_op->packing != nullptr;
+        const int slot = may_pack ? constant_of(task->uses[1]) : -1;
+        if (slot < 0) continue;
+        --readers[slot];
+        candidates.push_back({task, tensor_of(slot), false});
+      }
+    }
+    for (int slot = 0; slot < readers.size(); ++slot) {
+      if (readers[slot] > 0) tensor_of(slot)->bytes();
+    }
+    if (candidates.empty()) return;
+    for (WeightStore::Candidate& each : candidates)
+      each.has_other_readers = readers[constant_of(each.task->uses[1])] > 0;
+    packed_ = store_->pack(candidates, plan().words);
+    for (const WeightStore::Candidate& each : candidates) {
+      if (each.task->packed.data == nullptr) each.original->bytes();
+    }
   }
 
   WEFT_SHARED void run_watched(std::byte* const* bases) {
@@ -57833,6 +60650,8 @@ class Executable {
   std::unique_ptr<LoweredPlan> lowered_;  // if the run has loops or the like
   std::shared_ptr<const TiledPlan> tiled_;
   std::vector<std::shared_ptr<Tensor>> targets_;
+  WeightStore* store_;
+  std::vector<WeightStore::Share> packed_;
   std::vector<Strided> inputs_;
   std::vector<Strided> outputs_;
   std::vector<Index> output_bytes_;
@@ -57841,6 +60660,9 @@ class Executable {
   Arena arena_{std::size_t{1} << 15};
   std::optional<Program> program_;
   std::unique_ptr<BoundProgram> bound_;  // the same, unless each node runs by itself
+  Index result_bytes_ = 0;
+  std::byte* result_memory_ = nullptr;
+  bool is_redirected_ = false;
   bool keeps_temporaries_ = false;
 };
 
@@ -57849,26 +60671,1305 @@ WEFT_SHARED inline Evaluate evaluator(SessionOptions options, Kernels kernels) {
   options.device = Device::cpu();
   return [=](GraphBuilder& graph, std::span<const int> nodes) {
     Executable once(graph, {}, {}, nodes, {}, options, kernels);
+    std::vector<Tensor> results;
+    for (std::size_t i = 0; i < nodes.size(); ++i) {
+      const Strided& planned = once.planned_result(i);
+      once.redirect(i, first_byte(results.emplace_back(planned.dtype, planned.shape)));
+    }
     once.run();
-    return std::move(once.results);
+    return results;
   };
 }
 
 }  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/session/fusions.hpp
+
+#include <span>
+
+// ---- weft/cpu/ops/attention.hpp
+
+// ---- weft/ops/nn/attention.hpp
+
+namespace weft::detail {
+
+/// What lies between the two products. Each operand after the first three is found by its position, or is -1.
+struct AttentionSteps {
+  bool transposes_keys{};
+  Dims factors{};   ///< Numbers that multiply the scores,
+  Dims divisors{};  ///< and that divide them.
+  int condition = -1;
+  int fill = -1;       ///< The number that takes a score's place,
+  bool fills_if{};     ///< where the condition is this.
+  int bias = -1;       ///< Added after that.
+  bool zeroes_nan{};   ///< Weights that are NaN, as in a row that is masked whole, become 0.
+  bool swaps_heads{};  ///< The result is (batch, queries, heads, depth).
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("transposes_keys", self.transposes_keys);
+    field("factors", self.factors);
+    field("divisors", self.divisors);
+    field("condition", self.condition);
+    field("fill", self.fill);
+    field("fills_if", self.fills_if);
+    field("bias", self.bias);
+    field("zeroes_nan", self.zeroes_nan);
+    field("swaps_heads", self.swaps_heads);
+  }
+};
+
+/// `matmul(softmax(steps(matmul(queries, keys))), values)`. No function makes it: a Session finds it in a
+/// graph whose shapes have been checked (passes/attention_fusion.hpp), so it has no gradient.
+struct Attention : ArrayOp {
+  static constexpr std::string_view name = "Attention";
+  using Attributes = AttentionSteps;
+  static constexpr int arity = variadic;
+  static constexpr Types types = Types::floats;
+  static constexpr Role role(int operand) { return operand < 3 ? Role::data : Role::opaque; }
+
+  static constexpr int rank(const Attributes& /*steps*/, Ranks in) {
+    return static_cast<int>(greater(in[0], in[1]));
+  }
+
+  static constexpr Shape shape(const Attributes& steps, Shapes in) {
+    Shape result = scores(steps, in);
+    result[result.size() - 1] = in[2].back();
+    if (steps.swaps_heads) std::swap(result[1], result[2]);
+    return result;
+  }
+
+  static Index flops(const Attributes& steps, Shapes in, const Shape& /*result*/) {
+    constexpr Index of_softmax = 5;
+    return element_count(scores(steps, in)) * (2 * in[0].back() + of_softmax + 2 * in[2].back());
+  }
+
+ private:
+  static constexpr Shape scores(const Attributes& steps, Shapes in) {
+    return MatMul::shape({.transpose_b = steps.transposes_keys}, in);
+  }
+};
+
+}  // namespace weft::detail
+
+namespace weft::detail::inline WEFT_ISA {
+
+template <class T>
+void attend(const AttentionSteps& steps, Operands in, const Strided& result);
+
+template <>
+struct ArrayKernel<Attention> {
+  template <class T>
+  static void run(const AttentionSteps& steps, Operands in, const Strided& result) {
+    attend<T>(steps, in, result);
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/cpu/ops/attention_impl.hpp
+
+#include <algorithm>
+#include <limits>
+
+// Attention, a *block* of one head's queries at a time. The block's scores are made, turned into weights and
+// multiplied by the values while they are in cache, so the whole matrix of scores never exists. The weights
+// are not divided by their sum: the block's results are, which are fewer.
+namespace weft::detail::inline WEFT_ISA {
+
+/// The arrays of one head.
+template <class T>
+struct AttentionHead {
+  Matrix<T> queries, keys, values, result, bias;
+  Matrix<bool> condition;
+};
+
+/// An Attention's arrays and numbers.
+template <class T>
+class AttentionTask {
+ public:
+  const AttentionSteps& steps;
+  T scale = 1;
+  T fill = 0;
+
+  AttentionTask(const AttentionSteps& given, Operands in, const Strided& result, Arena& arena)
+      : steps(given),
+        result_array_(with_heads_first(result, steps)),
+        bias_array_(mask(in, steps.bias, arena)),
+        condition_array_(mask(in, steps.condition, arena)),
+        queries_(in[0], true, true),
+        keys_(steps.transposes_keys ? Matrices<T>(in[1], true, true).transposed()
+                                    : Matrices<T>(in[1], true, true)),
+        values_(in[2], true, true),
+        result_(result_array_, true, true),
+        bias_(bias_array_, bias_array_.shape.size() > 1, true),
+        condition_(condition_array_, condition_array_.shape.size() > 1, true) {
+    const auto number = [&](Index position) { return *in.begin()[position].template as<T>(); };
+    for (const Index factor : steps.factors) scale *= number(factor);
+    for (const Index divisor : steps.divisors) scale /= number(divisor);
+    if (steps.fill >= 0) fill = number(steps.fill);
+  }
+
+  AttentionTask(const AttentionTask&) = delete;
+  AttentionTask& operator=(const AttentionTask&) = delete;
+  ~AttentionTask() = default;
+
+  Index heads() const { return element_count(result_array_.shape) / (queries() * value_depth()); }
+  Index queries() const { return queries_.rows; }
+  Index keys() const { return keys_.columns; }
+  Index depth() const { return queries_.columns; }
+  Index value_depth() const { return values_.columns; }
+
+  AttentionHead<T> head(Index number) const {
+    return {at(queries_, number), at(keys_, number), at(values_, number),
+            at(result_, number),  at(bias_, number), at(condition_, number)};
+  }
+
+ private:
+  static Strided with_heads_first(Strided result, const AttentionSteps& steps) {
+    if (!steps.swaps_heads) return result;
+    std::swap(result.shape[1], result.shape[2]);
+    std::swap(result.strides[1], result.strides[2]);
+    return result;
+  }
+
+  /// With contiguous rows. One that is missing has no address.
+  static Strided mask(Operands in, int position, Arena& arena) {
+    if (position < 0) return {nullptr, {}, {1}, {0}};
+    const Strided& array = in.begin()[position];
+    return array.strides.back() == 1 ? array : contiguous(array, arena);
+  }
+
+  template <class U>
+  Matrix<U> at(const Matrices<U>& all, Index head) const {
+    Matrix<U> one = all.first;
+    if (all.rows == 1) one.row_step = 0;
+    for (int axis = 0; axis < result_.batch_rank; head /= result_.extent(axis++))
+      one.data += head % result_.extent(axis) * all.step(axis);
+    return one;
+  }
+
+  Strided result_array_, bias_array_, condition_array_;
+  Matrices<T> queries_, keys_, values_, result_, bias_;
+  Matrices<bool> condition_;
+};
+
+/// Computes blocks on this thread.
+template <class T>
+class AttentionBlocks {
+ public:
+  static Index rows_of(const AttentionTask<T>& task) {
+    return even_part(task.queries(), task.keys() <= 256 ? 48 : 24, patch_height);
+  }
+
+  explicit AttentionBlocks(const AttentionTask<T>& task)
+      : task_(task),
+        rows_(rows_of(task)),
+        padded_(round_up(task.keys(), width)),
+        // Rows that are a power of two apart would share their sets in the cache.
+        scores_{take_elements<T>(scratch_, rows_ * (padded_ + width)), padded_ + width} {
+    if (task.queries() < least_rows_to_pack) return;
+    keys_ = take_elements<T>(scratch_, round_up(task.keys(), patch_width<T>) * task.depth());
+    values_ = take_elements<T>(scratch_, round_up(task.value_depth(), patch_width<T>) * task.keys());
+    offsets_ = take_elements<Index>(scratch_, greater(task.keys(), task.depth()));
+  }
+
+  void run(Index head_number, Index block) {
+    if (std::exchange(head_number_, head_number) != head_number) take_head();
+    const Index first = block * rows_, rows = lesser(rows_, task_.queries() - first);
+    const Matrix<T> result = head_.result.from(first, 0);
+    multiply(scores_, head_.queries.from(first, 0), head_.keys, keys_, rows, task_.depth(),
+             keys_ != nullptr ? padded_ : task_.keys());
+    T totals[most_band_rows];
+    for (Index i = 0; i < rows; ++i) totals[i] = mask_row(&scores_(i, 0), first + i);
+    for (Index i = 0; i < rows; ++i) totals[i] = weigh_row(&scores_(i, 0), totals[i]);
+    multiply(result, scores_, head_.values, values_, rows, task_.keys(), task_.value_depth());
+    for (Index i = 0; i < rows; ++i) {
+      const Batch share(1 / totals[i]);
+      for_each_register<T>(0, task_.value_depth(), [&](Index j, auto lanes) WEFT_INLINE_LAMBDA {
+        lanes.store(&result(i, j), simd::mul(lanes.load(&result(i, j)), share));
+      });
+    }
+  }
+
+ private:
+  using Batch = simd::Batch<T>;
+  static constexpr Index width = width_of<T>;
+  static constexpr Index least_rows_to_pack = 4;
+  static constexpr AllLanes<T> all_lanes{};
+
+  void take_head() {
+    head_ = task_.head(head_number_);
+    if (keys_ == nullptr) return;
+    pack_panels(keys_, head_.keys, task_.depth(), task_.keys());
+    pack_panels(values_, head_.values, task_.keys(), task_.value_depth());
+  }
+
+  /// `c = a b`, from the panels of B if it has any.
+  void multiply(Matrix<T> c, Matrix<T> a, Matrix<T> b, const T* panels, Index rows, Index depth,
+                Index columns) const {
+    if (panels == nullptr) return gemm<T>({rows, columns, depth, a, b, c});
+    Index a_rows[most_band_rows];
+    for (Index i = 0; i < rows; ++i) a_rows[i] = i * a.row_step;
+    for (Index k = 0, offset = 0; k < depth; ++k, offset += a.column_step) offsets_[k] = offset;
+    Lookahead<T> none;
+    multiply_band<T>(
+        {a.data, a_rows, offsets_, depth, panels, patch_width<T>, patch_width<T> * depth, c, {}, &none}, rows,
+        columns);
+  }
+
+  /// Scales and masks a row of scores, pads it with -infinity, and returns the greatest.
+  T mask_row(T* scores, Index query) const {
+    const T* bias = head_.bias.from(query, 0).data;
+    const bool* condition = head_.condition.from(query, 0).data;
+    const Batch scale(task_.scale), fill(task_.fill), lowest(-std::numeric_limits<T>::infinity());
+    const bool fills_if = task_.steps.fills_if;
+    const auto masked = [&](Index at, auto lanes, auto load_condition) WEFT_INLINE_LAMBDA {
+      Batch x = simd::mul(lanes.load(scores + at), scale);
+      if (condition != nullptr) {
+        const auto holds = simd::mask_part<T>(load_condition(condition + at), 0);
+        x = fills_if ? simd::select<T>(holds, fill, x) : simd::select<T>(holds, x, fill);
+      }
+      return bias == nullptr ? x : simd::add(x, lanes.load(bias + at));
+    };
+    // A NaN may be lost here, but its weight makes the total NaN.
+    Batch peak = lowest;
+    const auto keep = [&](Index at, Batch x) WEFT_INLINE_LAMBDA {
+      all_lanes.store(scores + at, x);
+      peak = simd::at_least(x, peak);
+    };
+    const Index keys = task_.keys();
+    Index at = 0;
+    for (; at + width <= keys; at += width)
+      keep(at, masked(at, all_lanes, [](const bool* from) WEFT_INLINE_LAMBDA { return simd::load(from); }));
+    if (const int left = static_cast<int>(keys - at); left > 0) {
+      const Batch x =
+          masked(at, FirstLanes<T>{left}, [&](const bool* from) { return simd::load_first(from, left); });
+      keep(at, simd::select<T>(simd::mask_part<T>(simd::first_lanes(left), 0), x, lowest));
+    }
+    return simd::fold(peak, [](Batch x, Batch y) { return simd::at_least(x, y); });
+  }
+
+  /// Turns a row of scores into weights, and returns their sum.
+  T weigh_row(T* scores, T greatest) const {
+    const Batch peak(greatest);
+    Batch total(T{0});
+    const auto weigh = [&]<std::size_t Count>(T* row) WEFT_INLINE_LAMBDA {
+      Batch x[Count];
+      WEFT_FOR_EACH(i, Count) x[i] = simd::sub(all_lanes.load(row + i * Batch::size), peak);
+      simd::exp_of_each(x);
+      WEFT_FOR_EACH(i, Count) all_lanes.store(row + i * Batch::size, x[i]);
+      WEFT_FOR_EACH(i, Count) total = simd::add(total, x[i]);
+    };
+    const Index padded = padded_;
+    Index at = 0;
+    for (; at + 4 * width <= padded; at += 4 * width) weigh.template operator()<4>(scores + at);
+    for (; at < padded; at += width) weigh.template operator()<1>(scores + at);
+    if (task_.steps.zeroes_nan && any(simd::is_nan(total))) {
+      std::fill_n(scores, padded, T{0});
+      return 1;
+    }
+    return simd::fold(total, [](Batch x, Batch y) { return simd::add(x, y); });
+  }
+
+  const Scratch scratch_;
+  const AttentionTask<T>& task_;
+  Index rows_;    // in a block
+  Index padded_;  // keys, in whole registers
+  Matrix<T> scores_;
+  T* keys_ = nullptr;  // panels, unless there are too few queries
+  T* values_ = nullptr;
+  Index* offsets_ = nullptr;
+  Index head_number_ = -1;
+  AttentionHead<T> head_{};
+};
+
+template <class T>
+void attend(const AttentionSteps& steps, Operands in, const Strided& result) {
+  static_assert(std::is_same_v<T, float>, "a pack of conditions must fill one register");
+  const Scratch scratch;
+  const AttentionTask<T> task(steps, in, result, *scratch);
+  const Index rows = AttentionBlocks<T>::rows_of(task), per_head = ceil_div(task.queries(), rows);
+  const Index work_each =
+      greater(rows, 4) * task.keys() * (task.depth() + task.value_depth()) / products_per_operation;
+  parallel_for(task.heads() * per_head, work_each, [&](Index begin, Index end) {
+    AttentionBlocks<T> blocks(task);
+    for (Index block = begin; block < end; ++block) blocks.run(block / per_head, block % per_head);
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+#endif
+
+// ---- weft/cpu/ops/byte_matmul.hpp
+
+// ---- weft/cpu/simd/byte_terms.hpp
+
+#include <cstdint>
+
+// Exact sums of products of unsigned and signed bytes, in lanes of int32. Each step adds `per_step` products
+// to a lane. Its unsigned factors come side by side in one word, each as a `Factor`, and its signed ones as
+// neighbouring bytes. x86's own instruction for pairs of bytes is not used, since it saturates.
+namespace weft::detail::inline WEFT_ISA::simd {
+
+struct BytePairs {
+  using Sum = std::int32_t;
+  using Weight = std::int8_t;
+  using Factor = std::uint16_t;
+  static constexpr int per_step = 2;
+
+#if WEFT_AVX512 || defined(__AVX2__) || (defined(__SSE2__) && !defined(__AVX__))
+  WEFT_INLINE static Batch<Sum> load(const Weight* weights) {
+#if WEFT_AVX512
+    return _mm512_cvtepi8_epi16(_mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(weights)));
+#elif defined(__AVX2__)
+    return _mm256_cvtepi8_epi16(_mm_loadu_si128(reinterpret_cast<const __m128i_u*>(weights)));
+#else
+    const __m128i bytes = _mm_loadl_epi64(reinterpret_cast<const __m128i_u*>(weights));
+    return _mm_srai_epi16(_mm_unpacklo_epi8(bytes, bytes), 8);
+#endif
+  }
+
+  // Opaque, or GCC regroups the sums of an unrolled loop, and runs out of registers.
+  WEFT_INLINE static Batch<Sum> add(Batch<Sum> sums, Batch<Sum> left, Batch<Sum> right) {
+    return opaque(sums + Batch<Sum>(WEFT_X86(madd_epi16)(left, right)));
+  }
+#else
+  WEFT_INLINE static Batch<Sum> load(const Weight* weights) {
+    return load_small(reinterpret_cast<const std::int16_t*>(weights));
+  }
+
+  WEFT_INLINE static Batch<Sum> add(Batch<Sum> sums, Batch<Sum> left, Batch<Sum> right) {
+    return sums + mul(left & Batch<Sum>(0xffff), wrap<Weight>(right)) +
+           mul(shift_right<16>(left), shift_right<8>(right));
+  }
+#endif
+};
+
+#if WEFT_AVX512 ? defined(__AVX512VNNI__) : defined(__AVXVNNI__)
+struct ByteQuads {
+  using Sum = std::int32_t;
+  using Weight = std::int8_t;
+  using Factor = std::uint8_t;
+  static constexpr int per_step = 4;
+
+  WEFT_INLINE static Batch<Sum> load(const Weight* weights) {
+    return reinterpret<Sum>(Batch<Weight>::load_unaligned(weights));
+  }
+
+  WEFT_INLINE static Batch<Sum> add(Batch<Sum> sums, Batch<Sum> left, Batch<Sum> right) {
+#if WEFT_AVX512
+    return opaque(Batch<Sum>(_mm512_dpbusd_epi32(sums, left, right)));
+#else
+    return opaque(Batch<Sum>(_mm256_dpbusd_avx_epi32(sums, left, right)));
+#endif
+  }
+};
+
+using ByteTerms = ByteQuads;
+#else
+using ByteTerms = BytePairs;
+#endif
+
+}  // namespace weft::detail::inline WEFT_ISA::simd
+
+// ---- weft/ops/linalg/byte_matmul.hpp
+
+namespace weft::detail {
+
+/// The positions of the zero points among the operands, or -1.
+struct ZeroPoints {
+  int of_a = -1;
+  int of_b = -1;
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("of_a", self.of_a);
+    field("of_b", self.of_b);
+  }
+};
+
+/// `matmul(cast<int32>(a) - a_zero, cast<int32>(b) - b_zero)`, for matrices of int8 or uint8. A zero point is
+/// an int32, or one for each row of `a` or column of `b`. `b` is one matrix, or has the batch of `a`. No
+/// function makes it: a Session finds it in a graph (passes/byte_products.hpp).
+struct ByteMatMul : ArrayOp {
+  static constexpr std::string_view name = "ByteMatMul";
+  using Attributes = ZeroPoints;
+  static constexpr int arity = variadic;
+  static constexpr Role role(int /*operand*/) { return Role::opaque; }
+
+  static constexpr int rank(const Attributes& /*zeros*/, Ranks in) { return MatMul::rank({}, in); }
+  static constexpr Shape shape(const Attributes& /*zeros*/, Shapes in) { return MatMul::shape({}, in); }
+  static Index flops(const Attributes& /*zeros*/, Shapes in, const Shape& result) {
+    return MatMul::flops({}, in, result);
+  }
+};
+
+}  // namespace weft::detail
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// The WeightPacking of ByteMatMul. Its `run` packs the weights itself if it is given none.
+template <class Terms>
+struct ByteProducts {
+  static PackedForm form(const ProductCall& call, bool is_second_copy);
+  static void pack(const ProductCall& call, PackedWeights to);
+  static void unpack(const ProductCall& call, const PackedForm& form, const std::byte* packed);
+  static void run(const ProductCall& call, PackedWeights weights, const Epilogue& done);
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/cpu/ops/byte_matmul_impl.hpp
+
+// ---- weft/cpu/gemm/bytes.hpp
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+
+// Exact products of matrices of bytes, less their zero points. The processor multiplies unsigned bytes by
+// signed ones, so an operand of the other kind is moved by 128, and its zero point with it. The zero points
+// then come in afterwards, modulo 2^32, from the sums of A's rows and of B's columns:
+//
+//   sum (a - za) (b - zb) = sum a b - za sum b - zb sum (a - za)
+namespace weft::detail::inline WEFT_ISA {
+
+/// Row-major, of int8 or uint8.
+struct ByteMatrix {
+  const std::byte* data;
+  bool is_signed;
+  Index rows, columns;
+
+  /// As the values that they are. Lanes past the row's end are 0.
+  WEFT_INLINE simd::Batch<std::int32_t> load(Index row, Index column) const {
+    const auto* from = reinterpret_cast<const std::uint8_t*>(data) + row * columns + column;
+    const Index left = columns - column;
+    if (left <= 0) return simd::Batch<std::int32_t>(0);
+    const auto bits =
+        (left >= simd::lanes ? simd::load(from) : simd::load_first(from, static_cast<int>(left))).part[0];
+    return is_signed ? simd::wrap<std::int8_t>(bits) : bits;
+  }
+};
+
+/// B's panels, after the sums of its columns.
+template <class Terms>
+class BytePanels {
+ public:
+  using Batch = simd::Batch<std::int32_t>;
+
+  BytePanels(std::byte* memory, Index depth, Index columns)
+      : memory_(memory), layout_{ceil_div(depth, Terms::per_step), columns} {}
+
+  Index bytes() const { return sum_bytes() + layout_.size(); }
+  std::int32_t* column_sums() const { return reinterpret_cast<std::int32_t*>(memory_); }
+  std::int8_t* panels() const { return reinterpret_cast<std::int8_t*>(memory_ + sum_bytes()); }
+
+  void pack(ByteMatrix b) const {
+    using Step = std::conditional_t<Terms::per_step == 2, std::int16_t, std::int32_t>;
+    const Index padded = round_up(b.columns, width);
+    std::fill_n(column_sums(), padded, 0);
+    for (Index step = 0; step < layout_.steps; ++step) {
+      for (Index column = 0; column < padded; column += simd::lanes) {
+        Batch bytes(0), sums = Batch::load_unaligned(column_sums() + column);
+        for (Index k = (step + 1) * Terms::per_step - 1; k >= step * Terms::per_step; --k) {
+          const Batch weight = k < b.rows ? b.load(k, column) - Batch(b.is_signed ? 0 : 128) : Batch(0);
+          bytes = simd::shift_left<8>(bytes) | (weight & Batch(0xff));
+          sums += weight;
+        }
+        sums.store_unaligned(column_sums() + column);
+        simd::store(reinterpret_cast<Step*>(step_at(step, column)), simd::Pack<Step>{{bytes}});
+      }
+    }
+  }
+
+  /// Writes the B that was packed.
+  void unpack(std::byte* b, Index depth, bool is_signed) const {
+    for (Index k = 0; k < depth; ++k) {
+      for (Index column = 0; column < layout_.columns; ++column)
+        *b++ = static_cast<std::byte>(step_at(k / Terms::per_step, column)[k % Terms::per_step] +
+                                      (is_signed ? 0 : 128));
+    }
+  }
+
+ private:
+  static constexpr Index width = PanelLayout<Terms>::width;
+
+  std::int8_t* step_at(Index step, Index column) const {
+    const Index in_layer = step % layout_.layer_steps, in_panel = column % width;
+    return panels() + layout_.panel_at(step - in_layer, column - in_panel) +
+           (in_layer * width + in_panel) * Terms::per_step;
+  }
+
+  Index sum_bytes() const { return round_up(layout_.columns, width) * Index{sizeof(std::int32_t)}; }
+
+  std::byte* memory_;
+  PanelLayout<Terms> layout_;
+};
+
+/// One product. Each list of zero points goes round, over A's rows from `first_row` on or over B's columns.
+template <class Terms>
+struct ByteProduct {
+  using Batch = simd::Batch<std::int32_t>;
+
+  ByteMatrix a;
+  BytePanels<Terms> b;
+  bool is_b_signed;
+  Index columns;
+  std::span<const std::int32_t> a_zeros;
+  std::span<const std::int32_t> b_zeros;
+  Index first_row;
+  std::int32_t* c;
+
+  /// `done` numbers the elements from those of row 0, before `first_row`.
+  void run(const Epilogue& done) const {
+    const Scratch scratch;
+    const Index pitch = round_up(a.columns, simd::lanes) / Terms::per_step;
+    const Matrix<std::int32_t> words{take_elements<std::int32_t>(scratch, a.rows * pitch), pitch};
+    const Corrections corrections{*this, take_elements<std::int32_t>(scratch, a.rows),
+                                  take_elements<std::int32_t>(scratch, columns), done};
+    parallel_for(a.rows, a.columns, [&](Index begin, Index end) {
+      for (Index row = begin; row < end; ++row) corrections.row_sums[row] = spread_row(row, &words(row, 0));
+    });
+    std::fill_n(corrections.moved_b_zeros, columns, b_zeros[0]);
+    std::ranges::copy(b_zeros, corrections.moved_b_zeros);
+    for_each_register<std::int32_t>(0, columns, [&](Index at, auto lanes) WEFT_INLINE_LAMBDA {
+      std::int32_t* zeros = corrections.moved_b_zeros + at;
+      lanes.store(zeros, lanes.load(zeros) - Batch(is_b_signed ? 0 : 128));
+    });
+    const Product<std::int32_t> product{a.rows, columns, ceil_div(a.columns, Terms::per_step),
+                                        words,  {},      {c, columns}};
+    PanelProduct<Terms>(product, b.panels()).run({Corrections::apply, &corrections}, 0);
+  }
+
+ private:
+  std::uint32_t a_zero(Index row) const {
+    return static_cast<std::uint32_t>(a_zeros.begin()[(first_row + row) % std::ssize(a_zeros)]);
+  }
+
+  /// Writes a row of A as unsigned factors, and returns the sum of `a - za` over it.
+  std::int32_t spread_row(Index row, std::int32_t* words) const {
+    using Factor = typename Terms::Factor;
+    const ByteMatrix bytes = a;
+    Batch total(0);
+    for (Index k = 0; k < bytes.columns; k += simd::lanes) {
+      const Batch values = bytes.load(row, k);
+      total += values;
+      simd::store(reinterpret_cast<Factor*>(words) + k,
+                  simd::Pack<Factor>{{values + Batch(bytes.is_signed ? 128 : 0)}});
+    }
+    const auto sum = static_cast<std::uint32_t>(simd::fold(total, [](Batch x, Batch y) { return x + y; }));
+    return static_cast<std::int32_t>(sum - static_cast<std::uint32_t>(bytes.columns) * a_zero(row));
+  }
+
+  struct Corrections {
+    const ByteProduct& product;
+    std::int32_t* row_sums;
+    std::int32_t* moved_b_zeros;
+    Epilogue done;
+
+    static void apply(const void* context, Index begin, Index end) {
+      const auto& [product, row_sums, b_zeros, done] = *static_cast<const Corrections*>(context);
+      const Index columns = product.columns;
+      const std::int32_t *column_sums = product.b.column_sums(), *zeros = b_zeros;
+      for (Index row = begin / columns; row < end / columns; ++row) {
+        const Batch a_zero(
+            static_cast<std::int32_t>(product.a_zero(row) + (product.a.is_signed ? 128U : 0U)));
+        const Batch row_sum(row_sums[row]);
+        std::int32_t* c = product.c + row * columns;
+        for_each_register<std::int32_t>(0, columns, [&](Index at, auto lanes) WEFT_INLINE_LAMBDA {
+          lanes.store(c + at, lanes.load(c + at) - simd::mul(a_zero, lanes.load(column_sums + at)) -
+                                  simd::mul(row_sum, lanes.load(zeros + at)));
+        });
+      }
+      done(product.first_row * columns + begin, product.first_row * columns + end);
+    }
+  };
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// The sizes of a ByteMatMul. With one matrix of weights, all the rows make one product.
+template <class Terms>
+struct ByteBatch {
+  Index columns, depth, count, rows, bytes_each;
+
+  explicit ByteBatch(const ProductCall& call)
+      : columns(call.result.shape.back()),
+        depth(call.in[0].shape.back()),
+        count(element_count(call.in[1].shape) / (depth * columns)),
+        rows(element_count(call.result.shape) / (count * columns)),
+        bytes_each(round_up(BytePanels<Terms>(nullptr, depth, columns).bytes(), alignment)) {}
+
+  BytePanels<Terms> panels(std::byte* all, Index matrix) const {
+    return {all + matrix * bytes_each, depth, columns};
+  }
+
+  static ByteMatrix matrix_of(const Strided& dense, Index matrix, Index height, Index width) {
+    return {dense.data + matrix * height * width, dense.dtype == DType::int8, height, width};
+  }
+};
+
+template <class Terms>
+PackedForm ByteProducts<Terms>::form(const ProductCall& call, bool /*is_second_copy*/) {
+  const ByteBatch<Terms> batch(call);
+  return {PackedOrder::byte_panels, batch.count * batch.bytes_each, 0,
+          is_row_major(call.in[1].shape, call.in[1].strides)};
+}
+
+template <class Terms>
+void ByteProducts<Terms>::pack(const ProductCall& call, PackedWeights to) {
+  const Scratch scratch;
+  const ByteBatch<Terms> batch(call);
+  const Strided b = contiguous(call.in[1], *scratch);
+  for (Index i = 0; i < batch.count; ++i)
+    batch.panels(to.data, i).pack(batch.matrix_of(b, i, batch.depth, batch.columns));
+}
+
+template <class Terms>
+void ByteProducts<Terms>::unpack(const ProductCall& call, const PackedForm& /*form*/,
+                                 const std::byte* packed) {
+  const ByteBatch<Terms> batch(call);
+  const Strided& b = call.in[1];
+  for (Index i = 0; i < batch.count; ++i) {
+    batch.panels(const_cast<std::byte*>(packed), i)
+        .unpack(b.data + i * batch.depth * batch.columns, batch.depth, b.dtype == DType::int8);
+  }
+}
+
+template <class Terms>
+void ByteProducts<Terms>::run(const ProductCall& call, PackedWeights weights, const Epilogue& done) {
+  const Scratch scratch;
+  const ByteBatch<Terms> batch(call);
+  if (weights.data == nullptr) {
+    weights.data = scratch->take_bytes(batch.count * batch.bytes_each);
+    pack(call, weights);
+  }
+  const auto zeros = [&](int position) -> std::span<const std::int32_t> {
+    static constexpr std::int32_t none[]{0};
+    if (position < 0) return none;
+    const Strided dense = contiguous(call.in.begin()[position], *scratch);
+    return {dense.as<std::int32_t>(), static_cast<std::size_t>(element_count(dense.shape))};
+  };
+  const auto positions = decode<ZeroPoints>(call.attributes);
+  const auto a_zeros = zeros(positions.of_a), b_zeros = zeros(positions.of_b);
+  const Strided a = contiguous(call.in[0], *scratch);
+  const Index work = element_count(call.result.shape) * batch.depth / products_per_operation;
+  parallel_ranges(outer_threads(work, batch.count), batch.count, [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) {
+      ByteProduct<Terms>{batch.matrix_of(a, i, batch.rows, batch.depth),
+                         batch.panels(weights.data, i),
+                         call.in[1].dtype == DType::int8,
+                         batch.columns,
+                         a_zeros,
+                         b_zeros,
+                         i * batch.rows,
+                         call.result.as<std::int32_t>() + i * batch.rows * batch.columns}
+          .run(done);
+    }
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+#endif
+
+// ---- weft/passes/attention_fusion.hpp
+
+// ---- weft/passes/fusion.hpp
+
+#include <span>
+#include <utility>
+#include <vector>
+
+// A *fusion* finds several ops that a back end computes better as one, and turns the last of them into that
+// one. The others are left, with no reader. Unlike a Rewriter it changes the graph in place, which costs
+// nothing for the nodes that stay, so that must be a run's own copy, with every shape known.
+namespace weft::detail {
+
+class Fusion {
+ protected:
+  WEFT_SHARED Fusion(GraphBuilder& graph, std::span<const int> wanted) : graph_(graph), facts_(graph.size()) {
+    const List<bool> needed = needed_nodes(graph, wanted);
+    for (const int node : wanted) ++facts_[node].readers;
+    for (int node = 0; node < graph.size(); ++node) {
+      if (!needed[node]) continue;
+      facts_[node].is_mapped = graph.op(node).meaning == Meaning::turn &&
+                               attributes_of<LoopTurn::Attributes>(graph, node).independent;
+      for (const int operand : graph.operands(node)) {
+        ++facts_[operand].readers;
+        facts_[node].is_mapped = facts_[node].is_mapped || facts_[operand].is_mapped;
+      }
+    }
+  }
+
+  template <class Op>
+  bool is(int node) const {
+    return node >= 0 && &graph_.op(node) == &op_info<Op>;
+  }
+
+  /// Whether a result needs the node, and it comes from no `vmap`, whose ops are batched or spelled out.
+  bool may_change(int node) const { return facts_[node].readers > 0 && !facts_[node].is_mapped; }
+
+  int readers(int node) const { return facts_[node].readers; }
+  int operand(int node, std::size_t which) const { return graph_.operands(node)[which]; }
+  const Shape& shape_of(int node) const { return *graph_[node].shape; }
+
+  template <class Op>
+  void turn_into(int node, const typename Op::Attributes& attributes, std::vector<int> operands) {
+    using Attributes = typename Op::Attributes;
+    static constexpr GraphOp rules{.info = &op_info<Op>,
+                                   .result_type = Op::result_type,
+                                   .flops = [](const Index* words, Shapes in, const Shape& result) {
+                                     return Op::flops(decode<Attributes>(words), in, result);
+                                   }};
+    NodeRecord& changed = graph_[node];
+    changed.op = Op::name;
+    changed.info = rules.info;
+    changed.rules = &rules;
+    changed.gradient = nullptr;
+    changed.operand_type = changed.dtype;
+    changed.inputs = std::move(operands);
+    changed.words = record(graph_, Given<Attributes>{attributes});
+  }
+
+  GraphBuilder& graph_;
+
+ private:
+  struct Facts {
+    int readers = 0;
+    bool is_mapped = false;
+  };
+
+  List<Facts> facts_;
+};
+
+}  // namespace weft::detail
+
+namespace weft::detail {
+
+/// Finds attention on floats as exporters spell it, from its last product backward: the scores may be scaled,
+/// then masked by `where`, and then added to. Nothing else may read the scores or the weights.
+class AttentionFusion : Fusion {
+ public:
+  WEFT_SHARED AttentionFusion(GraphBuilder& graph, std::span<const int> wanted) : Fusion(graph, wanted) {
+    // Backward, so that the transpose which joins the heads is met before its product.
+    for (int node = graph.size() - 1; node >= 0; --node) {
+      if (!may_change(node) || graph.dtype(node) != DType::float32) continue;
+      const bool swaps_heads =
+          is<Transpose<false>>(node) && attributes_of<Permutation>(graph, node).axes == Dims{0, 2, 1, 3};
+      const int product = swaps_heads ? inner(operand(node, 0)) : node;
+      if (!is<MatMul>(product) || !match(product)) continue;
+      steps_.swaps_heads = swaps_heads;
+      turn_into<Attention>(node, steps_, operands_);
+    }
+  }
+
+ private:
+  /// Shallower products are better done across a batch, as any of small matrices.
+  static constexpr Index least_depth = 8;
+
+  /// Whether a node has its operand's elements, in rows of the same length.
+  WEFT_SHARED bool keeps_rows(int node) const {
+    if (!is<Identity>(node) && !is<Reshape>(node) && !is<ReshapeLike>(node)) return false;
+    const Shape &before = shape_of(operand(node, 0)), &after = shape_of(node);
+    return !before.empty() && !after.empty() && before.back() == after.back();
+  }
+
+  /// The op behind a value that has so many readers, or -1. Only around the softmax may the shape change.
+  WEFT_SHARED int inner(int node, int expected_readers = 1, bool may_reshape = false) const {
+    if (readers(node) != expected_readers) return -1;
+    while (keeps_rows(node) && (may_reshape || shape_of(operand(node, 0)) == shape_of(node))) {
+      node = operand(node, 0);
+      if (readers(node) != 1) return -1;
+    }
+    return node;
+  }
+
+  bool is_number(int node) const { return element_count(shape_of(node)) == 1; }
+
+  WEFT_SHARED bool is_zero(int node) const {
+    while (is<Identity>(node) || is<Reshape>(node)) node = operand(node, 0);
+    const NodeRecord& record = graph_[node];
+    if (record.info->kind == Kind::constant) return record.literal.as<double>() == 0;
+    return record.frozen && is_number(node) && *std::as_const(*record.value).data<float>() == 0;
+  }
+
+  WEFT_SHARED bool is_along_rows(int reduction) const {
+    const int rank = shape_of(operand(reduction, 0)).size();
+    const Shape shapes[]{shape_of(operand(reduction, 0))};
+    const AxisSet axes = graph_.op(reduction).reduced_axes(
+        graph_.words.begin() + graph_.attributes(reduction).words.first, shapes);
+    for (int axis = 0; axis < rank; ++axis) {
+      if (axes.has(axis) != (axis == rank - 1)) return false;
+    }
+    return rank > 0;
+  }
+
+  /// The operand of the softmax whose last part this is, or -1.
+  WEFT_SHARED int softmax_operand(int node) const {
+    if (!is<Div>(node)) return -1;
+    const int weights = operand(node, 0), total = operand(node, 1);
+    if (!is<Weight>(weights) || !is<Sum<Reduced::kept>>(total) || !is<Sub>(operand(weights, 0))) return -1;
+    const int shifted = operand(weights, 0), x = operand(shifted, 0), peak = operand(shifted, 1);
+    const bool is_whole = is<Peak>(peak) && operand(total, 0) == weights && operand(peak, 0) == x &&
+                          is_along_rows(total) && is_along_rows(peak);
+    return is_whole && readers(weights) == 2 && readers(shifted) == 1 ? x : -1;
+  }
+
+  int add_operand(int node) {
+    operands_.push_back(node);
+    return static_cast<int>(operands_.size()) - 1;
+  }
+
+  /// Takes on the multiplications and divisions by numbers that end in this node, and returns their operand.
+  WEFT_SHARED int without_scales(int node, bool is_inner = false) {
+    for (int step = is_inner ? node : inner(node); is<Mul>(step) || is<Div>(step); step = inner(node)) {
+      const std::size_t scale = is<Mul>(step) && is_number(operand(step, 0)) ? 0 : 1;
+      Dims& list = is<Mul>(step) ? steps_.factors : steps_.divisors;
+      if (!is_number(operand(step, scale)) || shape_of(operand(step, 1 - scale)) != shape_of(step) ||
+          list.size() == max_rank) {
+        break;
+      }
+      list.push_back(add_operand(operand(step, scale)));
+      node = operand(step, 1 - scale);
+    }
+    return node;
+  }
+
+  bool spans_keys(int mask, int scores) const {
+    return !shape_of(mask).empty() && shape_of(mask).back() == shape_of(scores).back();
+  }
+
+  /// Goes on from the scores as they are before any bias.
+  WEFT_SHARED bool match_scores(int node, const Shape& shape) {
+    if (is<Where>(node)) {
+      steps_.fills_if = is_number(operand(node, 1));
+      const int fill = operand(node, steps_.fills_if ? 1 : 2);
+      if (!is_number(fill) || !spans_keys(operand(node, 0), node)) return false;
+      steps_.condition = add_operand(operand(node, 0));
+      steps_.fill = add_operand(fill);
+      node = inner(operand(node, steps_.fills_if ? 2 : 1));
+    }
+    if (is<Mul>(node) || is<Div>(node)) node = inner(without_scales(node, true));
+    if (!is<MatMul>(node) || shape_of(node) != shape) return false;
+    const auto options = attributes_of<MatmulOptions>(graph_, node);
+    const int queries = operand(node, 0), keys = operand(node, 1);
+    if (options.transpose_a || shape_of(queries).size() < 2 || shape_of(keys).size() < 2 ||
+        shape_of(queries).back() < least_depth) {
+      return false;
+    }
+    steps_.transposes_keys = options.transpose_b;
+    const int plain_queries = without_scales(queries), plain_keys = without_scales(keys);
+    operands_[0] = plain_queries;
+    operands_[1] = plain_keys;
+    return true;
+  }
+
+  WEFT_SHARED bool match(int product) {
+    const auto options = attributes_of<MatmulOptions>(graph_, product);
+    const int values = operand(product, 1);
+    const Shape& shape = shape_of(operand(product, 0));
+    if (options.transpose_a || options.transpose_b || shape.size() < 2 || shape_of(values).size() < 2 ||
+        shape_of(product).size() != shape.size() || element_count(shape) == 0 ||
+        element_count(shape_of(product)) != element_count(shape) / shape.back() * shape_of(values).back()) {
+      return false;
+    }
+    int weights = inner(operand(product, 0), 1, true);
+    const bool zeroes_nan = is<Where>(weights) && is<IsNan>(operand(weights, 0)) &&
+                            operand(operand(weights, 0), 0) == operand(weights, 2) &&
+                            is_zero(operand(weights, 1));
+    if (zeroes_nan) weights = inner(operand(weights, 2), 2, true);
+    const int softened = softmax_operand(weights);
+    const int scores = softened < 0 ? -1 : inner(softened, 2, true);
+    if (scores < 0 || shape_of(scores) != shape) return false;
+    const auto start = [&] {
+      steps_ = {.zeroes_nan = zeroes_nan};
+      operands_ = {-1, -1, values};
+    };
+    for (std::size_t side = 0; side < 2 && is<Add>(scores); ++side) {
+      start();
+      steps_.bias = add_operand(operand(scores, 1 - side));
+      if (spans_keys(operands_.back(), scores) && match_scores(inner(operand(scores, side)), shape))
+        return true;
+    }
+    start();
+    return match_scores(scores, shape);
+  }
+
+  AttentionSteps steps_;
+  std::vector<int> operands_;
+};
+
+}  // namespace weft::detail
+
+// ---- weft/passes/byte_products.hpp
+
+#include <optional>
+
+namespace weft::detail {
+
+/// Finds products of int32 matrices that are bytes less a zero point, before constant folding widens those.
+class ByteProductFusion : Fusion {
+ public:
+  WEFT_SHARED ByteProductFusion(GraphBuilder& graph, std::span<const int> wanted) : Fusion(graph, wanted) {
+    for (int node = 0; node < graph.size(); ++node) {
+      if (is<MatMul>(node) && graph.dtype(node) == DType::int32 && may_change(node)) fuse(node);
+    }
+  }
+
+ private:
+  struct Quantized {
+    int bytes;
+    int zero = -1;
+  };
+
+  WEFT_SHARED std::optional<Quantized> quantized(int node) const {
+    const bool has_zero = is<Sub>(node);
+    const int wide = has_zero ? operand(node, 0) : node;
+    if (!is<Cast<std::int32_t>>(wide) || shape_of(wide) != shape_of(node) || shape_of(node).size() < 2)
+      return {};
+    const int bytes = operand(wide, 0);
+    if (graph_.dtype(bytes) != DType::int8 && graph_.dtype(bytes) != DType::uint8) return {};
+    return Quantized{bytes, has_zero ? operand(node, 1) : -1};
+  }
+
+  /// Whether a zero point is one number, or a list that goes round as the rows of `a` do.
+  WEFT_SHARED bool goes_by_rows(Quantized a) const {
+    if (a.zero < 0) return true;
+    const Shape &zero = shape_of(a.zero), &whole = shape_of(a.bytes);
+    const Index count = element_count(zero);
+    if (count == 1) return true;
+    int first = 0;
+    while (zero[first] == 1) ++first;
+    return zero.back() == 1 &&
+           count == extent_product(whole, whole.size() - zero.size() + first, whole.size() - 1);
+  }
+
+  WEFT_SHARED bool goes_by_columns(Quantized b) const {
+    if (b.zero < 0) return true;
+    const Index count = element_count(shape_of(b.zero));
+    return count == 1 || count == shape_of(b.zero).back();
+  }
+
+  WEFT_SHARED void fuse(int node) {
+    const auto options = attributes_of<MatmulOptions>(graph_, node);
+    const std::optional<Quantized> a = quantized(operand(node, 0)), b = quantized(operand(node, 1));
+    if (!a || !b || options.transpose_a || options.transpose_b || !goes_by_rows(*a) || !goes_by_columns(*b))
+      return;
+    const auto matrices = [&](int of) { return extent_product(shape_of(of), 0, shape_of(of).size() - 2); };
+    const bool batches_fit = matrices(a->bytes) == matrices(node) &&
+                             (matrices(b->bytes) == 1 || matrices(b->bytes) == matrices(node));
+    if (!batches_fit || element_count(shape_of(b->bytes)) == 0) return;
+    std::vector<int> operands{a->bytes, b->bytes};
+    const auto add = [&](int zero) {
+      if (zero >= 0) operands.push_back(zero);
+      return zero < 0 ? -1 : static_cast<int>(operands.size()) - 1;
+    };
+    const ZeroPoints zeros{add(a->zero), add(b->zero)};
+    turn_into<ByteMatMul>(node, zeros, std::move(operands));
+  }
+};
+
+}  // namespace weft::detail
+
+// The fusions that the CPU has kernels for. A program that selects its ops has only those that its ops can
+// lead to.
+namespace weft::detail::inline WEFT_ISA {
+
+inline constexpr bool compiles_attention =
+    is_selected_op("Softmax") || is_selected_op("softmax") || is_selected_op("Attention");
+inline constexpr bool compiles_byte_products = is_selected_op("MatMulInteger") ||
+                                               is_selected_op("QLinearMatMul") ||
+                                               is_selected_op("com.microsoft.DynamicQuantizeLSTM") ||
+                                               is_selected_op("com.microsoft.DynamicQuantizeMatMul") ||
+                                               is_selected_op("com.microsoft.MatMulIntegerToFloat");
+
+template <class Terms>
+inline constexpr Kernel byte_matmul_kernel{
+    .op = &op_info<ByteMatMul>,
+    .result = DType::int32,
+    .run = [](const OpInfo& /*op*/, const Index* attributes, Operands in, const Strided& result,
+              const Epilogue& done) { ByteProducts<Terms>::run({attributes, in, result}, {}, done); },
+    .grain = [](const Index* /*attributes*/, const Shape& result) { return result.back(); },
+    .packing = &packing_by<ByteProducts<Terms>>};
+
+template <const Kernel& Only>
+void enrol_kernel() {
+  static constexpr KernelRow row = [] {
+    KernelRow kernels{};
+    kernels[static_cast<std::size_t>(Only.result)] = &Only;
+    return kernels;
+  }();
+  EnrolledKernels::of_program().add(*Only.op, row);
+}
+
+/// `graph` is a run's own copy.
+template <bool HasAttention = compiles_attention, bool HasByteProducts = compiles_byte_products>
+void apply_fusions(GraphBuilder& graph, std::span<const int> wanted, const SessionOptions& options) {
+  if (!options.fuse || options.device != Device::cpu()) return;
+  if constexpr (HasByteProducts) {
+    enrol_kernel<byte_matmul_kernel<std::enable_if_t<HasByteProducts, simd::ByteTerms>>>();
+    const ByteProductFusion done(graph, wanted);
+  }
+  if constexpr (HasAttention) {
+    if (!fuses(options)) return;
+    enrol_kernel<kernel_of<std::enable_if_t<HasAttention, Attention>, float>>();
+    const AttentionFusion done(graph, wanted);
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/session/guards.hpp
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+// A run whose shapes or branches depend on data is prepared for the *answers* that its ops got: the
+// conditions and counts, and not the data that those came from. Before it runs again, its guards compute the
+// answers anew. What they compute on the way is handed over to the run, which so agrees with them to the last
+// bit.
+namespace weft::detail::inline WEFT_ISA {
+
+using NodeTensors = std::map<int, std::shared_ptr<Tensor>>;
+
+/// The part of a graph that `wanted` needs, with its inputs in their order, and further ones in place of the
+/// nodes that are `given`. Those of them that it does not read are erased.
+WEFT_SHARED inline std::shared_ptr<GraphBuilder> part_for(const GraphBuilder& graph, std::vector<int>& wanted,
+                                                          NodeTensors& given) {
+  const List<bool> needed = needed_nodes(graph, wanted, [&](int node) { return given.contains(node); });
+  std::erase_if(given, [&](const auto& entry) { return !needed[entry.first]; });
+  Rewriter part(graph);
+  part.keeps_shapes = true;
+  part.rewrite_all(needed, wanted, [&](int node) {
+    const auto found = given.find(node);
+    return found == given.end() ? part.copy(node)
+                                : part.graph->stand_in(graph[node], found->second->shape(), found->second);
+  });
+  part.graph->budget = graph.budget;
+  return part.graph;
+}
+
+class Guards {
+ public:
+  std::shared_ptr<GraphBuilder> graph;
+  std::vector<int> wanted;  // in `graph`
+
+  /// `handed_over` are the nodes of the specialised graph that the run reads from the guards.
+  WEFT_SHARED Guards(const Specializer& special, NodeTensors handed_over) {
+    const NodeTensors computed = special.computed_from_data();
+    for (const int question : special.questions) {
+      const std::shared_ptr<Tensor>& found = handed_over[question] = computed.at(question);
+      answers_.push_back({*found, found.get()});
+    }
+    for (const auto& [node, tensor] : handed_over) {
+      wanted.push_back(node);
+      tensors_.push_back(tensor);
+    }
+    NodeTensors none;
+    graph = part_for(*special.graph, wanted, none);
+  }
+
+  /// Once the passes have had `graph`, whose first nodes are the `feeds`.
+  WEFT_SHARED void plan(const std::vector<Source>& feeds, const FoldedNodes& folded, SessionOptions options,
+                        Kernels kernels, WeightStore& weights) {
+    const List<bool> needed = needed_nodes(*graph, wanted);
+    std::vector<Source> read;
+    for (const Source& feed : feeds) {
+      if (!needed[feed.node]) continue;
+      slots_.push_back(static_cast<std::size_t>(feed.node));
+      read.push_back(feed);
+    }
+    executable_ = std::make_unique<Executable>(*graph, std::move(read), folded, wanted, tensors_, options,
+                                               kernels, &weights);
+  }
+
+  /// `elements(slot)` gives a feed's row-major elements, or null if they are not on the host. `refuted` is
+  /// the last of this request's guards that failed on these feeds. Its answers rule most others out without a
+  /// run.
+  bool hold(const auto& elements, const Guards*& refuted) {
+    if ((refuted != nullptr && !agrees_with(*refuted)) || !executable_->find_tensors()) return false;
+    for (std::size_t i = 0; i < slots_.size(); ++i) {
+      const Strided& planned = executable_->planned_feed(i);
+      const Index bytes = element_count(planned.shape) * planned.element_size();
+      std::byte* const given = elements(slots_[i]);
+      if ((given == nullptr && bytes > 0) || !executable_->feed_in_place(i, given, bytes)) return false;
+    }
+    try {
+      executable_->run();
+    } catch (const Error&) {
+      return false;  // perhaps in a branch that these feeds do not take: another preparation will tell
+    }
+    if (std::ranges::all_of(answers_, &Answer::holds)) return true;
+    refuted = this;
+    return false;
+  }
+
+  /// Before the run that it was prepared for, so that this one gets the same bits as later ones. Where
+  /// rounding changes an answer, the run keeps the values that it was prepared with.
+  void settle(const auto& elements) {
+    std::vector<Tensor> prepared_with;
+    for (const auto& tensor : tensors_) prepared_with.push_back(*tensor);
+    const Guards* refuted = nullptr;
+    if (hold(elements, refuted)) return;
+    for (std::size_t i = 0; i < tensors_.size(); ++i) *tensors_[i] = std::move(prepared_with[i]);
+  }
+
+ private:
+  struct Answer {
+    Tensor assumed;
+    const Tensor* found;
+
+    bool holds() const { return is_same(assumed, *found); }
+  };
+
+  static bool is_same(const Tensor& a, const Tensor& b) { return std::ranges::equal(a.bytes(), b.bytes()); }
+
+  /// Two preparations of one request ask the same questions, until they get different answers.
+  WEFT_SHARED bool agrees_with(const Guards& refuted) const {
+    for (std::size_t i = 0; i < answers_.size() && i < refuted.answers_.size(); ++i) {
+      if (!is_same(answers_[i].assumed, *refuted.answers_[i].found)) return false;
+      if (!refuted.answers_[i].holds()) break;
+    }
+    return true;
+  }
+
+  std::vector<Answer> answers_;                   // in the order in which they were asked for
+  std::vector<std::shared_ptr<Tensor>> tensors_;  // for each of `wanted`
+  std::vector<std::size_t> slots_;                // of the feeds that it reads
+  std::unique_ptr<Executable> executable_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/session/outputs.hpp
+
+#include <span>
+#include <string>
+
+// Runs whose results go into the caller's arrays: straight where that is safe, and otherwise by a copy.
+namespace weft::detail::inline WEFT_ISA {
+
+WEFT_SHARED inline void expect_output(const OutputArray& output, DType dtype, const Shape& shape,
+                                      const std::string& name) {
+  const Strided& array = elements_of(output);
+  if (array.dtype != dtype)
+    fail<TypeError>("Session: \"", name, "\" is ", dtype, ", but its output holds ", array.dtype);
+  if (array.shape != shape)
+    fail<ShapeError>("Session: \"", name, "\" has shape ", shape, ", but its output has ", array.shape);
+}
+
+/// Checks the outputs, and has the next run write those that are row-major and share no memory with a
+/// parameter or an earlier output.
+WEFT_SHARED inline void direct_results(Executable& executable, std::span<const OutputArray> outputs,
+                                       std::span<const std::string> names) {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const Strided &array = elements_of(outputs[i]), &planned = executable.planned_result(i);
+    expect_output(outputs[i], planned.dtype, planned.shape, names[i]);
+    const ByteRange range = addresses(array);
+    const auto overlaps = [&](const OutputArray& other) {
+      return range.overlaps(addresses(elements_of(other)));
+    };
+    if (is_row_major(array.shape, array.strides) && array.data != nullptr &&
+        !executable.holds_parameter_in(range) && std::ranges::none_of(outputs.first(i), overlaps)) {
+      executable.redirect(i, array.data);
+    }
+  }
+}
+
+WEFT_SHARED inline void copy_other_results(const Executable& executable,
+                                           std::span<const OutputArray> outputs) {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const Strided& array = elements_of(outputs[i]);
+    if (!executable.writes_result_to(i, array.data)) copy_array(array, strided_of(executable.results[i]));
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/session/restored_tensors.hpp
+
+#include <algorithm>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace weft::detail {
+
+/// At the end of its scope, gives some tensors the elements that they had at its start, in the same place.
+class RestoredTensors {
+ public:
+  explicit RestoredTensors(std::span<const std::shared_ptr<Tensor>> tensors) : tensors_(tensors) {
+    for (const std::shared_ptr<Tensor>& tensor : tensors) copies_.push_back(*tensor);
+  }
+
+  RestoredTensors(const RestoredTensors&) = delete;
+  RestoredTensors& operator=(const RestoredTensors&) = delete;
+
+  ~RestoredTensors() {
+    for (std::size_t i = 0; i < copies_.size(); ++i)
+      std::ranges::copy(copies_[i].bytes(), first_byte(*tensors_[i]));
+  }
+
+ private:
+  std::span<const std::shared_ptr<Tensor>> tensors_;
+  std::vector<Tensor> copies_;
+};
+
+}  // namespace weft::detail
+
+// ---- weft/session/result_memory.hpp
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+namespace weft::detail {
+
+/// The one block in which all of a Session's preparations have their results, since only the last run's
+/// count.
+class ResultMemory {
+ public:
+  std::byte* data() const { return block_.get(); }
+
+  /// Whether it has room for so many bytes, and not far more.
+  bool suits(Index bytes) const { return block_ && bytes <= size_ && size_ <= 4 * bytes + negligible; }
+
+  /// Takes a block with some room to grow, as a decoder's cache does at each run. Returns the old one if a
+  /// feed lies in it, and otherwise frees that first.
+  AlignedBytes replace(Index bytes, std::span<const Strided> feeds) {
+    const ByteRange held{address_of(data()), address_of(data()) + size_};
+    AlignedBytes old = std::exchange(block_, nullptr);
+    if (std::ranges::none_of(feeds, [&](const Strided& feed) { return addresses(feed).overlaps(held); }))
+      old.reset();
+    size_ = bytes + bytes / 4;
+    block_ = allocate_aligned(static_cast<std::size_t>(size_));
+    return old;
+  }
+
+ private:
+  static constexpr Index negligible = Index{1} << 16;
+
+  AlignedBytes block_;
+  Index size_ = 0;
+};
+
+}  // namespace weft::detail
 
 // A Session's state. A *request* is what one call of `run` asks for: the nodes that it feeds, fetches and
 // updates, and the feeds' shapes. The first one of its kind is *prepared*, which runs the passes and plans
 // what is left, and later ones run that again.
 namespace weft::detail::inline WEFT_ISA {
 
-WEFT_SHARED WEFT_INLINE bool still_hold(const Assumptions& assumptions, std::span<const Strided> feeds) {
-  for (const auto& [slot, value] : assumptions.feed_values) {
-    const Scratch scratch;
-    if (value.size() == 0) continue;
-    if (feeds[slot].data == nullptr ||
-        std::memcmp(contiguous(feeds[slot], *scratch).data, value.bytes().data(), value.bytes().size()) != 0)
-      return false;
-  }
+WEFT_SHARED WEFT_INLINE bool parameters_still_hold(const Assumptions& assumptions) {
   for (const auto& [tensor, value] : assumptions.parameter_values) {
     if (*tensor != value) return false;
   }
@@ -57878,21 +61979,67 @@ WEFT_SHARED WEFT_INLINE bool still_hold(const Assumptions& assumptions, std::spa
   return true;
 }
 
+WEFT_SHARED inline bool still_hold(const Assumptions& assumptions, std::span<const Strided> feeds) {
+  for (const auto& [slot, value] : assumptions.feed_values) {
+    const Scratch scratch;
+    if (value.size() == 0) continue;
+    if (feeds[slot].data == nullptr ||
+        std::memcmp(contiguous(feeds[slot], *scratch).data, value.bytes().data(), value.bytes().size()) != 0)
+      return false;
+  }
+  return parameters_still_hold(assumptions);
+}
+
 class PreparedRuns {
  public:
   PreparedRuns(const Graph& graph, const SessionOptions& options, Kernels kernels)
-      : graph_(builder_of(graph).shared_from_this()), options_(options), kernels_(kernels) {}
+      : graph_(builder_of(graph).shared_from_this()), options_(options), kernels_(kernels) {
+    if (options.kept_preparations < 1)
+      fail<ValueError>("Session: kept_preparations must be at least 1, not ", options.kept_preparations);
+  }
 
+  /// With `outputs`, one for each fetch, the tensors that it returns are not to be read.
   WEFT_SHARED const std::vector<Tensor>& run(const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches,
-                                             const ListOf<Update>& updates) {
+                                             const ListOf<Update>& updates,
+                                             const ListOf<OutputArray>& outputs = {}) {
+    const LentArena lent(own_scratch_.get());
+    const Guards* refuted = nullptr;
     for (auto each = prepared_.begin(); each != prepared_.end(); ++each) {
       if (!repeats(*each, feeds, fetches, updates)) continue;
+      if (each->guards &&
+          !each->guards->hold([&](std::size_t slot) { return each->feeds[slot].elements; }, refuted))
+        continue;
       if (each != prepared_.begin()) prepared_.splice(prepared_.begin(), prepared_, each);
-      each->executable->run();
+      run_again(*each, outputs);
       ++*run_count_->data<Index>();
       return each->executable->results;
     }
-    return look_up_and_run(feeds, fetches, updates);
+    return look_up_and_run(feeds, fetches, updates, outputs, refuted);
+  }
+
+  WEFT_SHARED void run_into(const ListOf<Feed>& feeds, const ListOf<OutputArray>& outputs,
+                            const ListOf<Update>& updates) {
+    output_nodes_.clear();
+    for (const OutputArray& output : outputs) output_nodes_.push_back(output.node());
+    run(feeds, output_nodes_, updates, outputs);
+  }
+
+  /// How much scratch memory the kernels take is known only once they have run.
+  WEFT_SHARED void prepare_ahead(const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches,
+                                 const ListOf<Update>& updates) {
+    output_nodes_.reserve(fetches.size());
+    if (!own_scratch_) own_scratch_ = std::make_unique<Arena>();
+    const LentArena lent(own_scratch_.get());
+    with_prepared(feeds, fetches, updates,
+                  [&](Prepared& prepared, std::span<Strided> arrays, Items<Resident> fed, Arena& scratch) {
+                    const RestoredTensors restored(prepared.on_device ? prepared.on_device->targets()
+                                                                      : prepared.executable->targets());
+                    // With the feeds copied, as they are when they are strided or lie in the results.
+                    run_once(prepared, arrays, fed, scratch, {}, false);
+                    prepared.is_for_good = true;
+                    return false;
+                  });
+    on_every_thread([] { thread_arena().join_chunks(); });
   }
 
   WEFT_SHARED std::vector<Timing> timings() const {
@@ -57915,7 +62062,7 @@ class PreparedRuns {
     expect_cpu();
     if (prepared_.empty())
       fail<ValueError>("explain: the Session has not run yet; pass the feeds and fetches too");
-    return prepared_.front().executable->explain(result_names(prepared_.front()), false);
+    return prepared_.front().executable->explain(prepared_.front().result_names, false);
   }
 
   /// With `times`, it counts as a run.
@@ -57928,8 +62075,10 @@ class PreparedRuns {
     Explanation explanation;
     with_prepared(feeds, fetches, updates,
                   [&](Prepared& prepared, std::span<Strided> arrays, Items<Resident>, Arena& scratch) {
+                    const AlignedBytes old_results = times ? place_results(arrays) : nullptr;
+                    prepared.executable->undo_redirections();
                     if (times) prepared.executable->feed(arrays, scratch);
-                    explanation = prepared.executable->explain(result_names(prepared), times);
+                    explanation = prepared.executable->explain(prepared.result_names, times);
                     return times;
                   });
     // Its results must last until the next run.
@@ -57938,7 +62087,6 @@ class PreparedRuns {
   }
 
  private:
-  static constexpr std::size_t most_prepared = 8;
   static constexpr Index most_kept_feed_bytes = 4096;
 
   struct Request {
@@ -57949,7 +62097,8 @@ class PreparedRuns {
 
   struct PreparedFeed {
     Index bytes;
-    AlignedBytes room;  // for a number or a copy, unless the feed is large
+    AlignedBytes room;              // for a number or a copy, unless the feed is large
+    std::byte* elements = nullptr;  // of the run that is about to start
   };
 
   struct Prepared {
@@ -57957,21 +62106,30 @@ class PreparedRuns {
     std::vector<Shape> shapes;
     std::size_t updates;
     std::vector<std::string> names{};  // by which `nodes` are found, or empty
+    std::vector<std::string> result_names{};
     std::vector<PreparedFeed> feeds{};
     std::shared_ptr<GraphBuilder> copy{};  // if the run works on a specialised graph
     Assumptions assumptions{};
+    std::unique_ptr<Guards> guards{};
     std::unique_ptr<Executable> executable{};
     std::unique_ptr<DeviceExecutable> on_device{};          // in its place
     std::vector<std::shared_ptr<Tensor>> first_assigned{};  // variables that have no value until it has run
+    bool is_for_good = false;
   };
 
-  /// Whether a call asks for a run that is prepared, with row-major feeds. If so, that is ready to go.
+  /// Whether a call asks for a run that is prepared, with row-major feeds. If so, that knows where they lie.
   /// It reads nothing of the graph, which another thread may be adding to.
   WEFT_SHARED bool repeats(Prepared& prepared, const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches,
                            const ListOf<Update>& updates) const {
     if (!prepared.executable || feeds.size() != prepared.feeds.size() || updates.size() != prepared.updates ||
         feeds.size() + fetches.size() + 2 * updates.size() != prepared.nodes.size()) {
       return false;
+    }
+    Executable& executable = *prepared.executable;
+    for (std::size_t slot = 0; slot < feeds.size(); ++slot) {
+      PreparedFeed& feed = prepared.feeds[slot];
+      feed.elements = elements_as(executable.planned_feed(slot), feeds[slot], feed.room.get());
+      if (feed.elements == nullptr) return false;
     }
     bool same = true;
     auto expect = [&, node = prepared.nodes.begin(),
@@ -57982,18 +62140,72 @@ class PreparedRuns {
     for (const NodeRef& fetch : fetches) expect(fetch);
     for (const Update& update : updates) expect(update.value);
     for (const Update& update : updates) expect(update.parameter);
-    Executable& executable = *prepared.executable;
-    if (!same || !prepared.first_assigned.empty() || !executable.find_tensors()) return false;
-    for (std::size_t slot = 0; slot < feeds.size(); ++slot) {
-      const auto& [bytes, room] = prepared.feeds[slot];
-      std::byte* elements = elements_as(executable.planned_feed(slot), feeds[slot], room.get());
-      if (elements == nullptr) return false;
-      if (executable.feed_in_place(slot, elements, bytes)) continue;
-      if (room == nullptr) return false;
-      std::memcpy(room.get(), elements, static_cast<std::size_t>(bytes));
-      executable.feed_in_place(slot, room.get(), bytes);
+    if (!same || !prepared.first_assigned.empty() || !executable.has_placed_results() ||
+        !executable.find_tensors()) {
+      return false;
     }
-    return prepared.assumptions.feed_values.empty() && still_hold(prepared.assumptions, {});
+    for (const auto& [slot, value] : prepared.assumptions.feed_values) {
+      if (!std::ranges::equal(value.bytes(), std::span(prepared.feeds[slot].elements, value.bytes().size())))
+        return false;
+    }
+    return parameters_still_hold(prepared.assumptions);
+  }
+
+  /// Runs what `repeats` has found. A feed that the run writes over is copied first.
+  WEFT_SHARED static void run_again(Prepared& prepared, const ListOf<OutputArray>& outputs) {
+    Executable& executable = *prepared.executable;
+    std::optional<Scratch> scratch;
+    executable.undo_redirections();
+    if (!outputs.empty()) direct_results(executable, outputs, prepared.result_names);
+    for (std::size_t slot = 0; const auto& [bytes, room, elements] : prepared.feeds) {
+      if (!executable.feed_in_place(slot, elements, bytes)) {
+        if (room == nullptr && !scratch) scratch.emplace();
+        std::byte* copy = room != nullptr ? room.get() : (*scratch)->take_bytes(bytes);
+        std::memcpy(copy, elements, static_cast<std::size_t>(bytes));
+        executable.feed_in_place(slot, copy, bytes);
+      }
+      ++slot;
+    }
+    executable.run();
+    if (!outputs.empty()) copy_other_results(executable, outputs);
+  }
+
+  /// Runs it on feeds of any layout.
+  WEFT_SHARED void run_once(Prepared& prepared, std::span<Strided> arrays, Items<Resident> fed,
+                            Arena& scratch, const ListOf<OutputArray>& outputs, bool feeds_may_stay = true) {
+    if (prepared.on_device) {
+      const std::vector<Tensor>& results = prepared.on_device->results;
+      for (std::size_t i = 0; i < outputs.size(); ++i)
+        expect_output(outputs[i], results[i].dtype(), results[i].shape(), prepared.result_names[i]);
+      prepared.on_device->run(fed, scratch);
+      for (std::size_t i = 0; i < outputs.size(); ++i)
+        copy_array(elements_of(outputs[i]), strided_of(results[i]));
+      return;
+    }
+    Executable& executable = *prepared.executable;
+    const AlignedBytes old_results = place_results(arrays);
+    executable.undo_redirections();
+    direct_results(executable, outputs, prepared.result_names);
+    executable.feed(arrays, scratch, feeds_may_stay);
+    executable.run();
+    copy_other_results(executable, outputs);
+  }
+
+  /// Lays the results of all preparations over one another. Returns the memory that they had before, if it
+  /// was replaced and a feed lies in it.
+  WEFT_SHARED AlignedBytes place_results(std::span<const Strided> feeds) {
+    const auto place_all = [&](std::byte* memory) {
+      for (const Prepared& each : prepared_) each.executable->place_results(memory);
+    };
+    Index bytes = 0;
+    for (const Prepared& each : prepared_) bytes = greater(bytes, each.executable->result_bytes());
+    AlignedBytes old;
+    if (!result_memory_.suits(bytes)) {
+      place_all(nullptr);
+      old = result_memory_.replace(bytes, feeds);
+    }
+    place_all(result_memory_.data());
+    return old;
   }
 
   WEFT_SHARED void expect_cpu() const {
@@ -58003,36 +62215,34 @@ class PreparedRuns {
   }
 
   /// Those of the fetches, and of the parameters that are updated.
-  WEFT_SHARED std::vector<std::string> result_names(const Prepared& prepared) const {
-    const std::lock_guard lock(graph_->mutex);
-    const std::span nodes = std::span(prepared.nodes).subspan(prepared.feeds.size());
+  WEFT_SHARED std::vector<std::string> result_names(const Request& request) const {
+    const std::span nodes = request.nodes.subspan(request.feeds.size());
     std::vector<std::string> names;
-    for (const int node : nodes.first(nodes.size() - 2 * prepared.updates))
+    for (const int node : nodes.first(nodes.size() - 2 * request.updates))
       names.push_back((*graph_)[node].name);
-    for (const int node : nodes.last(prepared.updates)) names.push_back((*graph_)[node].name + '\'');
+    for (const int node : nodes.last(request.updates)) names.push_back((*graph_)[node].name + '\'');
     return names;
   }
 
   WEFT_SHARED WEFT_NOINLINE const std::vector<Tensor>& look_up_and_run(const ListOf<Feed>& feeds,
                                                                        const ListOf<NodeRef>& fetches,
-                                                                       const ListOf<Update>& updates) {
-    with_prepared(feeds, fetches, updates,
-                  [](Prepared& prepared, std::span<Strided> arrays, Items<Resident> fed, Arena& scratch) {
-                    if (prepared.on_device) {
-                      prepared.on_device->run(fed, scratch);
-                    } else {
-                      prepared.executable->feed(arrays, scratch);
-                      prepared.executable->run();
-                    }
-                    return true;
-                  });
+                                                                       const ListOf<Update>& updates,
+                                                                       const ListOf<OutputArray>& outputs,
+                                                                       const Guards* refuted) {
+    with_prepared(
+        feeds, fetches, updates,
+        [&](Prepared& prepared, std::span<Strided> arrays, Items<Resident> fed, Arena& scratch) {
+          run_once(prepared, arrays, fed, scratch, outputs);
+          return true;
+        },
+        refuted);
     const Prepared& prepared = prepared_.front();
     return prepared.on_device ? prepared.on_device->results : prepared.executable->results;
   }
 
   /// Finds or prepares a request, and hands it and its feeds to `use`, which returns whether it ran it.
   void with_prepared(const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches, const ListOf<Update>& updates,
-                     const auto& use) {
+                     const auto& use, const Guards* refuted = nullptr) {
     const Scratch scratch;
     const std::span<Strided> arrays = scratch->take<Strided>(feeds.size());
     const Items<Resident> fed = scratch->take<Resident>(feeds.size());
@@ -58054,7 +62264,7 @@ class PreparedRuns {
       for (const NodeRef& fetch : fetches) *next++ = position_in(*graph_, fetch);
       for (const Update& update : updates) *next++ = position_in(*graph_, update.value);
       for (const Update& update : updates) *next++ = position_in(*graph_, update.parameter);
-      bring_to_front({nodes, arrays, updates.size()});
+      bring_to_front({nodes, arrays, updates.size()}, refuted);
     }
     Prepared& prepared = prepared_.front();
     const auto undo_assignments = [&] {
@@ -58064,27 +62274,41 @@ class PreparedRuns {
       const bool has_run = use(prepared, arrays, fed, *scratch);
       if (!has_run) undo_assignments();
       if (has_run) ++*run_count_->data<Index>();
+      // One that has not run must leave the last run's results.
+      keep_only(has_run ? options_.kept_preparations : (std::max)(options_.kept_preparations, 2));
     } catch (...) {
       undo_assignments();
       throw;
     }
     prepared.first_assigned.clear();
-    if (prepared_.size() > most_prepared) prepared_.pop_back();
   }
 
-  WEFT_SHARED void bring_to_front(const Request& request) {
+  /// Drops the least recently used ones beyond `most`, other than those that are for good.
+  WEFT_SHARED void keep_only(int most) {
+    for (auto each = prepared_.begin(); each != prepared_.end();)
+      each = each->is_for_good || most-- > 0 ? std::next(each) : prepared_.erase(each);
+  }
+
+  WEFT_SHARED void bring_to_front(const Request& request, const Guards* refuted) {
+    const Scratch scratch;
+    const auto elements = [&](std::size_t slot) {
+      return request.feeds[slot].data == nullptr ? nullptr : contiguous(request.feeds[slot], *scratch).data;
+    };
     const auto found = std::ranges::find_if(prepared_, [&](const Prepared& each) {
       return each.updates == request.updates && std::ranges::equal(each.nodes, request.nodes) &&
              std::ranges::equal(each.shapes, request.feeds, {}, {}, &Strided::shape) &&
              (each.on_device ? each.on_device->fits_tensors() : each.executable->find_tensors()) &&
-             still_hold(each.assumptions, request.feeds);
+             still_hold(each.assumptions, request.feeds) &&
+             (!each.guards || each.guards->hold(elements, refuted));
     });
-    found == prepared_.end() ? prepared_.push_front(prepare(request))
-                             : prepared_.splice(prepared_.begin(), prepared_, found);
+    if (found != prepared_.end()) return prepared_.splice(prepared_.begin(), prepared_, found);
+    prepared_.push_front(prepare(request));
+    if (prepared_.front().guards) prepared_.front().guards->settle(elements);
   }
 
   WEFT_SHARED Prepared prepare(const Request& request) {
     Prepared made{{request.nodes.begin(), request.nodes.end()}, {}, request.updates};
+    made.result_names = result_names(request);
     std::vector<Source> feeds;
     List<bool> is_fed(graph_->size(), false);
     for (std::size_t i = 0; i < request.feeds.size(); ++i) {
@@ -58130,10 +62354,10 @@ class PreparedRuns {
 
   WEFT_SHARED void plan(Prepared& made, GraphBuilder& graph, std::vector<Source> feeds,
                         const FoldedNodes& folded, std::span<const int> wanted,
-                        std::vector<std::shared_ptr<Tensor>> targets) const {
+                        std::vector<std::shared_ptr<Tensor>> targets) {
     if (options_.device == Device::cpu()) {
       made.executable = std::make_unique<Executable>(graph, std::move(feeds), folded, wanted,
-                                                     std::move(targets), options_, kernels_);
+                                                     std::move(targets), options_, kernels_, &weights_);
     } else {
       made.on_device = std::make_unique<DeviceExecutable>(graph, std::move(feeds), folded, wanted,
                                                           std::move(targets), options_);
@@ -58150,7 +62374,7 @@ class PreparedRuns {
     return false;
   }
 
-  /// Whether there may be scales or layouts to fold.
+  /// Whether there may be scales or layouts to fold, or products of bytes.
   WEFT_SHARED bool is_worth_rewriting(const List<bool>& needed) const {
     List<bool> is_constant(graph_->size(), false);
     int windows = 0;
@@ -58158,6 +62382,7 @@ class PreparedRuns {
       const NodeRecord& record = (*graph_)[node];
       if (!needed[node]) continue;
       if (record.deferred) return true;
+      if (record.info->id == id_of<MatMul> && record.dtype == DType::int32) return true;
       if (folds_layouts() && slides_over_planes(*graph_, node) && ++windows > 1) return true;
       if (options_.fold_constants && has_weights(*record.info) && is_constant[record.inputs[1]]) return true;
       is_constant[node] = record.inputs.empty() ? record.frozen : is_constant[record.inputs[0]];
@@ -58165,22 +62390,48 @@ class PreparedRuns {
     return false;
   }
 
+  /// Replaces a specialised graph, whose first nodes are its feeds. Returns its folded constants.
+  WEFT_SHARED FoldedNodes run_passes(std::shared_ptr<GraphBuilder>& graph, std::size_t feeds,
+                                     std::vector<int>& wanted, bool rewrites, const SessionOptions& options) {
+    const Evaluate evaluate = evaluator(options, kernels_);
+    const std::shared_ptr<Budget> budget = graph->budget;
+    if (rewrites && options.fold_constants) {
+      const auto measure = [&](GraphBuilder& folded, std::span<const int> nodes) {
+        return shared_folds_.measure(folded, nodes, evaluate);
+      };
+      if (auto scaled = fold_scales(*graph, wanted, measure, true)) graph = std::move(scaled);
+    }
+    if (rewrites && folds_layouts()) graph = fold_layouts(graph, wanted);
+    apply_fusions(*graph, wanted, options);
+    graph->budget = budget;
+    std::vector<int> fed(feeds);
+    std::iota(fed.begin(), fed.end(), 0);
+    return options.fold_constants ? shared_folds_.fold(*graph, fed, wanted, evaluate) : FoldedNodes{};
+  }
+
+  /// Guards run on the CPU. A run on a device, or one that watches each node, computes all its values itself.
+  WEFT_SHARED void add_guards(Specializer& special, const std::vector<Source>& feeds, Prepared& made) {
+    SessionOptions options = options_;
+    options.device = Device::cpu();
+    options.check_nan = options.profile = false;
+    const bool hands_over = options_.device == Device::cpu() && !options_.check_nan && !options_.profile;
+    NodeTensors handed_over = hands_over ? special.computed_from_data() : NodeTensors{};
+    made.copy = part_for(*special.graph, special.results, handed_over);
+    Guards& guards = *(made.guards = std::make_unique<Guards>(special, std::move(handed_over)));
+    const FoldedNodes folded = run_passes(guards.graph, feeds.size(), guards.wanted, true, options);
+    guards.plan(feeds, folded, options, kernels_, weights_);
+  }
+
   WEFT_SHARED void specialize(const Request& request, std::span<const int> wanted, std::vector<Source> feeds,
                               std::vector<std::shared_ptr<Tensor>> targets, bool rewrites, Prepared& made) {
     Specializer special(*graph_, request.nodes.first(feeds.size()), request.feeds, wanted, run_count_,
                         evaluator({}, kernels_));
     const auto first_values = special.add_assignments(targets);
-    const Evaluate evaluate = evaluator(options_, kernels_);
+    for (int slot = 0; Source & feed : feeds) feed.node = slot++;
     made.copy = special.graph;
     if (rewrites) made.assumptions = std::move(special.assumptions);
-    if (rewrites && options_.fold_constants) made.copy = fold_scales(*made.copy, special.results, evaluate);
-    if (rewrites && folds_layouts()) made.copy = fold_layouts(made.copy, special.results);
-    made.copy->budget = special.graph->budget;
-    std::vector<int> fed;
-    for (Source& feed : feeds) fed.push_back(feed.node = static_cast<int>(fed.size()));
-    const auto folded = options_.fold_constants
-                            ? shared_folds_.fold(*made.copy, fed, special.results, evaluate)
-                            : FoldedNodes{};
+    if (!special.questions.empty()) add_guards(special, feeds, made);
+    const FoldedNodes folded = run_passes(made.copy, feeds.size(), special.results, rewrites, options_);
     for (const auto& [tensor, value] : first_values) special.budget().take(value->dtype, *value->shape);
     for (const auto& [tensor, value] : first_values) *tensor = Tensor(value->dtype, *value->shape);
     for (const auto& [tensor, value] : first_values) made.first_assigned.push_back(tensor);
@@ -58198,6 +62449,10 @@ class PreparedRuns {
   FoldedNodes folded_;
   SharedFolds shared_folds_;
   std::shared_ptr<Tensor> run_count_ = std::make_shared<Tensor>(Index{0});
+  WeightStore weights_;
+  ResultMemory result_memory_;
+  std::unique_ptr<Arena> own_scratch_;  // once anything is prepared ahead, in place of the running thread's
+  std::vector<NodeRef> output_nodes_;
   std::list<Prepared> prepared_;  // the most recently used first
 };
 
@@ -58216,6 +62471,16 @@ WEFT_SHARED const std::vector<Tensor>& Session::run(detail::ListOf<Feed> feeds,
                                                     detail::ListOf<NodeRef> fetches,
                                                     detail::ListOf<Update> updates) {
   return runs_->run(feeds, fetches, updates);
+}
+
+WEFT_SHARED void Session::run_into(detail::ListOf<Feed> feeds, detail::ListOf<OutputArray> outputs,
+                                   detail::ListOf<Update> updates) {
+  runs_->run_into(feeds, outputs, updates);
+}
+
+WEFT_SHARED void Session::prepare(detail::ListOf<Feed> feeds, detail::ListOf<NodeRef> fetches,
+                                  detail::ListOf<Update> updates) {
+  runs_->prepare_ahead(feeds, fetches, updates);
 }
 
 WEFT_SHARED std::vector<Timing> Session::timings() const { return runs_->timings(); }

@@ -51,7 +51,7 @@ def test_what_pytorch_exports(both_results, export):
 
 
 def test_quantized_minilm_is_as_near_to_the_float_model(both_results):
-    """A last bit can move a value to the next of 256 levels, so the two runtimes drift apart as from the original."""
+    """A last bit can move a value to the next of 256 levels, so the two runtimes may drift apart."""
     got, wanted = both_results(onnx_models.minilm(32, quantized=True))[0]
     _, original = both_results(onnx_models.minilm(32))[0]
     assert np.linalg.norm(got - wanted) < np.linalg.norm(wanted - original)
