@@ -65,6 +65,8 @@ TEST_CASE("products with constant weights agree with a scalar reference") {
     for (std::size_t i = 0; i < expected.size(); ++i) expected[i] += offsets[i % offsets.size()];
     for (const Tensor& result : session.run({{x, input}}, ways)) check_close(numbers(result), expected, 2e-5);
   }
+  session.run({{x, floats({5, depth}, 3)}}, {ways[0]});
+  CHECK(has_op(session, "fully_connected"));  // which takes the bias
 }
 
 TEST_CASE("weights are packed once for all shapes, and parameters never") {

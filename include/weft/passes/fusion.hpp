@@ -40,14 +40,17 @@ class Fusion {
   int operand(int node, std::size_t which) const { return graph_.operands(node)[which]; }
   const Shape& shape_of(int node) const { return *graph_[node].shape; }
 
+  /// For an op that only a fusion makes.
   template <class Op>
-  void turn_into(int node, const typename Op::Attributes& attributes, std::vector<int> operands) {
-    using Attributes = typename Op::Attributes;
-    static constexpr GraphOp rules{.info = &op_info<Op>,
-                                   .result_type = Op::result_type,
-                                   .flops = [](const Index* words, Shapes in, const Shape& result) {
-                                     return Op::flops(decode<Attributes>(words), in, result);
-                                   }};
+  static constexpr GraphOp rules_of{.info = &op_info<Op>,
+                                    .result_type = Op::result_type,
+                                    .flops = [](const Index* words, Shapes in, const Shape& result) {
+                                      return Op::flops(decode<typename Op::Attributes>(words), in, result);
+                                    }};
+
+  template <class Op, class Attributes = typename Op::Attributes>
+  void turn_into(int node, const Attributes& attributes, std::vector<int> operands,
+                 const GraphOp& rules = rules_of<Op>) {
     NodeRecord& changed = graph_[node];
     changed.op = Op::name;
     changed.info = rules.info;

@@ -5,6 +5,7 @@
 #include <weft/cpu/ops/attention.hpp>
 #include <weft/cpu/ops/byte_matmul.hpp>
 #include <weft/passes/attention_fusion.hpp>
+#include <weft/passes/bias_fusion.hpp>
 #include <weft/passes/byte_products.hpp>
 #include <weft/session/graph_trace.hpp>
 
@@ -51,6 +52,10 @@ void apply_fusions(GraphBuilder& graph, std::span<const int> wanted, const Sessi
     if (!fuses(options)) return;
     enrol_kernel<kernel_of<std::enable_if_t<HasAttention, Attention>, float>>();
     const AttentionFusion done(graph, wanted);
+  }
+  // It gains a few percent, which is not worth another kernel to a small program.
+  if constexpr (HasAttention && !compiles_selected_ops) {
+    const BiasFusion done(graph, wanted);
   }
 }
 
