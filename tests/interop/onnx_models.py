@@ -65,6 +65,9 @@ def resnet18(folder):
         sizes = [64, 128, 256, 512]
         config = ResNetConfig(layer_type="basic", depths=[2] * 4, hidden_sizes=sizes, num_labels=1000)
         model = ResNetForImageClassification(config)
+        for layer in model.modules():
+            if isinstance(layer, torch.nn.Conv2d | torch.nn.Linear):
+                torch.nn.init.kaiming_normal_(layer.weight)
         for name, buffer in model.named_buffers():
             if name.endswith(("running_mean", "running_var")):
                 buffer.add_(torch.rand_like(buffer) / 4)

@@ -322,9 +322,11 @@ def test_one_node(program, tmp_path, op, inputs, results, opset, attributes, con
 GRAPHS = {
     "a loop that ends by its data": """(float[3] x) => (float[3] y, float[N, 3] steps) {
         go = Constant <value = bool {1}> ()
-        y, steps = Loop ("", go, x) <body = b (int64 i, bool c, float[3] v) => (bool more, float[3] w, float[3] s) {
+        y, steps = Loop ("", go, x) <body = b (int64 i, bool c, float[3] v)
+            => (bool more, float[3] w, float[3] s) {
             k = Cast <to = 1> (i)  a = Abs (x)  u = Add (v, a)  w = Add (u, k)  s = Neg (w)
-            total = ReduceSum <keepdims = 0> (w)  most = Constant <value_float = 90.0> ()  more = Less (total, most)
+            total = ReduceSum <keepdims = 0> (w)  most = Constant <value_float = 90.0> ()
+                more = Less (total, most)
         }>
     }""",
     "a loop whose state grows": """(float[3] x) => (float[N] y) {
@@ -335,7 +337,8 @@ GRAPHS = {
     }""",
     "a loop that takes no turn": """(float[3] x) => (float[3] y, float[N, 3] steps) {
         n = Constant <value_int = 0> ()
-        y, steps = Loop (n, "", x) <body = b (int64 i, bool c, float[3] v) => (bool d, float[3] w, float[3] s) {
+        y, steps = Loop (n, "", x) <body = b (int64 i, bool c, float[3] v)
+            => (bool d, float[3] w, float[3] s) {
             d = Identity (c)  w = Tanh (v)  s = Neg (w)
         }>
     }""",
@@ -343,15 +346,20 @@ GRAPHS = {
         n = Constant <value_int = 5> ()  two = Constant <value_int = 2> ()
         y = Loop (n, "", x) <body = b (int64 i, bool c, float[3] v) => (bool d, float[3] z) {
             d = Identity (c)  early = Less (i, two)
-            w = If (early) <then_branch = t () => (float[3] p) { p = Sin (v) }, else_branch = e () => (float[3] q) { q = Add (v, x) }>
-            z = Loop (i, "", w) <body = inner (int64 j, bool f, float[3] r) => (bool g, float[3] s) { g = Identity (f)  s = Mul (r, x) }>
+            w = If (early) <then_branch = t () => (float[3] p) { p = Sin (v) },
+                else_branch = e () => (float[3] q) { q = Add (v, x) }>
+            z = Loop (i, "", w) <body = inner (int64 j, bool f, float[3] r) => (bool g, float[3] s) {
+                g = Identity (f)  s = Mul (r, x) }>
         }>
     }""",
-    "loops within loops, which swap their states": """(float[3] x) => (float[3] y, float[3] z, float[N, M, 3] all) {
+    "loops within loops, which swap their states": """(float[3] x)
+        => (float[3] y, float[3] z, float[N, M, 3] all) {
         n = Constant <value_int = 3> ()  e = Exp (x)
-        y, z, all = Loop (n, "", x, e) <body = b (int64 i, bool c, float[3] u, float[3] v) => (bool d, float[3] p, float[3] q, float[M, 3] each) {
+        y, z, all = Loop (n, "", x, e) <body = b (int64 i, bool c, float[3] u, float[3] v)
+            => (bool d, float[3] p, float[3] q, float[M, 3] each) {
             d = Identity (c)  p = Identity (v)  own = Gather (x, i)
-            q, each = Loop (n, "", u) <body = inner (int64 j, bool f, float[3] r) => (bool g, float[3] s, float[3] t) {
+            q, each = Loop (n, "", u) <body = inner (int64 j, bool f, float[3] r)
+                => (bool g, float[3] s, float[3] t) {
                 g = Identity (f)  s = Add (r, own)  t = Mul (r, v)
             }>
         }>
@@ -361,22 +369,26 @@ GRAPHS = {
         full = Loop (n, "", none) <body = b (int64 i, bool c, seq(float[3]) s) => (bool d, seq(float[3]) t) {
             d = Identity (c)  k = Cast <to = 1> (i)  v = Mul (x, k)  t = SequenceInsert (s, v)
         }>
-        zero = Constant <value_int = 0> ()  rest = SequenceErase (full, zero)  front = SequenceInsert (rest, x, zero)
+        zero = Constant <value_int = 0> ()  rest = SequenceErase (full, zero)
+            front = SequenceInsert (rest, x, zero)
         y = ConcatFromSequence <axis = 0, new_axis = 1> (front)
     }""",
     "a scan along other axes, both ways": """(float[3] x) => (float[3] y, float[3, 3] steps) {
         axis = Constant <value_ints = [1]> ()  column = Unsqueeze (x, axis)  e = Exp (x)  m = Mul (column, e)
-        y, steps = Scan (x, m, m) <num_scan_inputs = 2, scan_input_axes = [1, 0], scan_input_directions = [1, 0],
-            scan_output_axes = [-1], scan_output_directions = [1],
-            body = b (float[3] s, float[3] p, float[3] q) => (float[3] t, float[3] o) { r = Mul (s, p)  t = Add (r, q)  o = Tanh (t) }>
+        y, steps = Scan (x, m, m) <num_scan_inputs = 2, scan_input_axes = [1, 0],
+            scan_input_directions = [1, 0], scan_output_axes = [-1], scan_output_directions = [1],
+            body = b (float[3] s, float[3] p, float[3] q) => (float[3] t, float[3] o) {
+                r = Mul (s, p)  t = Add (r, q)  o = Tanh (t) }>
     }""",
     "functions that call functions": """(float[3] x) => (float[3] y, float[3] z) {
         y = mine.Twice <slope = 0.3> (x)  z = mine.Twice (y)
     }
     <domain: "mine", opset_import: ["" : 21, "mine" : 1]>
-    Twice <slope: float = 0.5> (a) => (c) { b = mine.Leak <by: float = @slope> (a)  c = mine.Leak <by: float = @slope> (b) }
+    Twice <slope: float = 0.5> (a) => (c) {
+        b = mine.Leak <by: float = @slope> (a)  c = mine.Leak <by: float = @slope> (b) }
     <domain: "mine", opset_import: ["" : 21]>
-    Leak <by> (a) => (c) { one = Constant <value_float = 1.0> ()  b = Sub (a, one)  c = LeakyRelu <alpha: float = @by> (b) }""",
+    Leak <by> (a) => (c) {
+        one = Constant <value_float = 1.0> ()  b = Sub (a, one)  c = LeakyRelu <alpha: float = @by> (b) }""",
 }
 
 

@@ -47,7 +47,13 @@ def test_minilm(both_results, tokens):
 
 @pytest.mark.parametrize("export", [onnx_models.resnet18, onnx_models.vit, onnx_models.distilgpt2])
 def test_what_pytorch_exports(both_results, export):
-    assert max(error(*pair) for pair in both_results(export(EXPORTS))) < 1e-4
+    model = export(EXPORTS)
+    pairs = both_results(model)
+    assert max(error(*pair) for pair in pairs) < 1e-4
+    # Ill-scaled random weights would give results that ignore the input, and prove nothing.
+    first = next(iter(model.feeds))
+    model.feeds[first] = model.feeds[first] + 1
+    assert error(both_results(model)[0][0], pairs[0][1]) > 1e-2
 
 
 def test_quantized_minilm_is_as_near_to_the_float_model(both_results):
