@@ -3328,7 +3328,6 @@ class ImportedLoop {
     if (is_open_ended()) {
       turns = counted(lesser(turns, form_.limited_by->left() / cost + 2));
       if (turns < 2) return {};
-      TurnCount(*form_.limited_by).take(cost, turns - 1);
     }
     const Values sequences = is_open_ended() ? Values{op_.counting({turns})} : form_.sequences;
     Maker loop(*op_.expansion.graph, vector_of(turns), false, form_.reversed);

@@ -3959,7 +3959,6 @@ class ImportedLoop {
     if (is_open_ended()) {
       turns = counted(lesser(turns, form_.limited_by->left() / cost + 2));
       if (turns < 2) return {};
-      TurnCount(*form_.limited_by).take(cost, turns - 1);
     }
     const Values sequences = is_open_ended() ? Values{op_.counting({turns})} : form_.sequences;
     Maker loop(*op_.expansion.graph, vector_of(turns), false, form_.reversed);
@@ -4459,8 +4458,10 @@ auto masked(const auto& op, auto scores, Index past) {
     missing.after[op.rank(3) - 1] = shortfall;
     add_bias(shortfall > 0 ? pad(mask, missing) : mask);
   }
-  if (op.flag("is_causal")) add_bias(as_bias(keys <= op.counting({shape[2], 1}) + past));
-  if (op.has(6)) add_bias(as_bias(keys < along_axis(op[6], 0, 4)));
+  // With a cache that lies outside, the queries are the last of the steps that it holds.
+  const auto earlier = op.has(6) ? along_axis(op[6], 0, 4) - shape[2] : op.number(DType::int64, past);
+  if (op.flag("is_causal")) add_bias(as_bias(keys <= op.counting({shape[2], 1}) + earlier));
+  if (op.has(6)) add_bias(as_bias(keys < earlier + shape[2]));
   return is_live(bias) ? scores + bias : scores;
 }
 
@@ -4482,7 +4483,9 @@ Values attended(const auto& op) {
   const double cap = op.real("softcap", 0);
   const V capped = cap > 0 ? tanh(scores / cap) * cap : scores;
   const V biased = masked(op, capped, op.has(4) ? op.extent(4, 2) : 0);
-  const V weights = softmax(biased, axes(Dims{-1}));
+  const V shares = softmax(biased, axes(Dims{-1}));
+  const V weights =
+      op.has(3) || op.has(6) ? where(isnan(shares), 0, shares) : shares;  // a query may have no keys
   const V y = matmul(weights, for_each_query_head(as_type(value, weights.dtype()), query));
   const Index stage = op.integer("qk_matmul_output_mode", 0);
   return {is_packed ? join_heads(swap_heads_and_steps(y)) : y, key, value,
@@ -4706,7 +4709,7 @@ WEFT_SHARED inline void add_control_ops(Converters& table) {
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <limits>
 #include <vector>
 
 // Ops that reshape, cut, join and pad.
@@ -4735,7 +4738,10 @@ inline Slicing slicing_of(const NodeUse& op) {
     op.expect(steps[i] != 0, "a step is 0");
     // Unlike Python's, a backward slice from before the start has the first element.
     by.begin[axis] = steps[i] < 0 && starts[i] < -op.extent(0, axis) ? 0 : within(starts[i]);
-    by.end[axis] = within(ends[i]);
+    // Exporters write the greatest integer for an open end, whichever way the slice goes.
+    const bool is_open = ends[i] == (std::numeric_limits<Index>::max)() ||
+                         ends[i] == (std::numeric_limits<std::int32_t>::max)();
+    by.end[axis] = within(is_open && steps[i] < 0 ? -Slicing::open_end : ends[i]);
     by.step[axis] = within(steps[i]);
   }
   return by;
@@ -5507,7 +5513,7 @@ auto power(const auto& op) {
   const std::optional<double> exponent = op.constant_number(1);
   if ((exponent == 2 || exponent == 3) && (op.rank(1) == 0 || op.rank(1) <= op.rank(0)))
     return exponent == 2 ? square(x) : square(x) * x;
-  const DType dtype = !is_floating(x.dtype()) && is_floating(op[1].dtype()) ? DType::float64 : x.dtype();
+  const DType dtype = is_floating(x.dtype()) != is_floating(op[1].dtype()) ? DType::float64 : x.dtype();
   return pow(as_type(x, dtype), as_type(op[1], dtype));
 }
 
@@ -7131,13 +7137,12 @@ auto true_positions(const auto& op, auto mask) {
   const Index size = element_count(op.shape_of(mask));
   if (size == 0) return op.counting({0});
   mask = reshape(mask, Shape{size});
-  const auto totals = cumsum(as_type(mask, DType::int64), axes(0));
   op.expansion.remember(mask);
-  op.expansion.remember(totals);
-  const auto count = op.template only<Index>(sliced_along(totals, 0, size - 1));
+  const auto count = op.template only<Index>(sum(as_type(mask, DType::int64)));
+  const auto totals = cumsum(as_type(mask, DType::int64), axes(0));
   // The others all go to one spare place.
-  const auto kept = scatter(op.filled(DType::int64, {count + 1}, 0), where(mask, totals - 1, count),
-                            op.counting({size}), axes(0));
+  const auto kept = scatter(spread(op, op.number(DType::int64, 0), {count + 1}),
+                            where(mask, totals - 1, count), positions(mask), axes(0));
   return sliced_along(kept, 0, range(0, count));
 }
 

@@ -61418,14 +61418,17 @@ class Fusion {
   int operand(int node, std::size_t which) const { return graph_.operands(node)[which]; }
   const Shape& shape_of(int node) const { return *graph_[node].shape; }
 
+  /// For an op that only a fusion makes.
   template <class Op>
-  void turn_into(int node, const typename Op::Attributes& attributes, std::vector<int> operands) {
-    using Attributes = typename Op::Attributes;
-    static constexpr GraphOp rules{.info = &op_info<Op>,
-                                   .result_type = Op::result_type,
-                                   .flops = [](const Index* words, Shapes in, const Shape& result) {
-                                     return Op::flops(decode<Attributes>(words), in, result);
-                                   }};
+  static constexpr GraphOp rules_of{.info = &op_info<Op>,
+                                    .result_type = Op::result_type,
+                                    .flops = [](const Index* words, Shapes in, const Shape& result) {
+                                      return Op::flops(decode<typename Op::Attributes>(words), in, result);
+                                    }};
+
+  template <class Op, class Attributes = typename Op::Attributes>
+  void turn_into(int node, const Attributes& attributes, std::vector<int> operands,
+                 const GraphOp& rules = rules_of<Op>) {
     NodeRecord& changed = graph_[node];
     changed.op = Op::name;
     changed.info = rules.info;
@@ -61606,6 +61609,45 @@ class AttentionFusion : Fusion {
 
 }  // namespace weft::detail
 
+// ---- weft/passes/bias_fusion.hpp
+
+namespace weft::detail {
+
+/// Turns `matmul(x, w) + bias`, for large constant weights, into a `fully_connected`, whose kernel adds the
+/// bias while the sums are still in registers.
+class BiasFusion : Fusion {
+ public:
+  WEFT_SHARED BiasFusion(GraphBuilder& graph, std::span<const int> wanted) : Fusion(graph, wanted) {
+    for (int node = 0; node < graph.size(); ++node) {
+      if (!is<Add>(node) || graph.dtype(node) != DType::float32 || !may_change(node)) continue;
+      const std::size_t side = is<MatMul>(operand(node, 0)) ? 0 : 1;
+      if (const int product = operand(node, side); is<MatMul>(product) && readers(product) == 1)
+        fuse(node, product, operand(node, 1 - side));
+    }
+  }
+
+ private:
+  WEFT_SHARED void fuse(int sum, int product, int bias) {
+    const auto options = attributes_of<MatmulOptions>(graph_, product);
+    const int x = operand(product, 0);
+    int weights = operand(product, 1);
+    const NodeRecord& stored = graph_[weights];
+    if (options.transpose_a || !stored.frozen || shape_of(weights).size() != 2 ||
+        !Seal::is_large(*stored.value) || shape_of(bias) != Shape{shape_of(product).back()}) {
+      return;
+    }
+    if (!options.transpose_b) {
+      turn_into<Transpose<false>>(product, {}, {weights}, graph_op<Transpose<false>>());
+      graph_[product].shape = Shape{shape_of(weights)[1], shape_of(weights)[0]};
+      weights = product;
+    }
+    turn_into<FullyConnected>(sum, {.flatten = false}, {x, weights, bias}, graph_op<FullyConnected>());
+    graph_[sum].folded_from = graph_[product].name;
+  }
+};
+
+}  // namespace weft::detail
+
 // ---- weft/passes/byte_products.hpp
 
 #include <optional>
@@ -61720,6 +61762,10 @@ void apply_fusions(GraphBuilder& graph, std::span<const int> wanted, const Sessi
     enrol_kernel<kernel_of<std::enable_if_t<HasAttention, Attention>, float>>();
     const AttentionFusion done(graph, wanted);
   }
+  // It gains a few percent, which is not worth another kernel to a small program.
+  if constexpr (HasAttention && !compiles_selected_ops) {
+    const BiasFusion done(graph, wanted);
+  }
 }
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -61732,6 +61778,40 @@ void apply_fusions(GraphBuilder& graph, std::span<const int> wanted, const Sessi
 #include <span>
 #include <utility>
 #include <vector>
+
+// ---- weft/session/restored_tensors.hpp
+
+#include <algorithm>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace weft::detail {
+
+/// At the end of its scope, gives some tensors the elements that they had at its start, in the same place.
+class RestoredTensors {
+ public:
+  explicit RestoredTensors(std::span<const std::shared_ptr<Tensor>> tensors) : tensors_(tensors) {
+    for (const std::shared_ptr<Tensor>& tensor : tensors) copies_.push_back(*tensor);
+  }
+
+  RestoredTensors(const RestoredTensors&) = delete;
+  RestoredTensors& operator=(const RestoredTensors&) = delete;
+
+  ~RestoredTensors() {
+    for (std::size_t i = 0; i < copies_.size(); ++i)
+      std::ranges::copy(copies_[i].bytes(), first_byte(*tensors_[i]));
+  }
+
+  /// Leaves them as they are instead.
+  void dismiss() { copies_.clear(); }
+
+ private:
+  std::span<const std::shared_ptr<Tensor>> tensors_;
+  std::vector<Tensor> copies_;
+};
+
+}  // namespace weft::detail
 
 // A run whose shapes or branches depend on data is prepared for the *answers* that its ops got: the
 // conditions and counts, and not the data that those came from. Before it runs again, its guards compute the
@@ -61816,11 +61896,9 @@ class Guards {
   /// Before the run that it was prepared for, so that this one gets the same bits as later ones. Where
   /// rounding changes an answer, the run keeps the values that it was prepared with.
   void settle(const auto& elements) {
-    std::vector<Tensor> prepared_with;
-    for (const auto& tensor : tensors_) prepared_with.push_back(*tensor);
+    RestoredTensors prepared_with(tensors_);
     const Guards* refuted = nullptr;
-    if (hold(elements, refuted)) return;
-    for (std::size_t i = 0; i < tensors_.size(); ++i) *tensors_[i] = std::move(prepared_with[i]);
+    if (hold(elements, refuted)) prepared_with.dismiss();
   }
 
  private:
@@ -61894,37 +61972,6 @@ WEFT_SHARED inline void copy_other_results(const Executable& executable,
 }
 
 }  // namespace weft::detail::inline WEFT_ISA
-
-// ---- weft/session/restored_tensors.hpp
-
-#include <algorithm>
-#include <memory>
-#include <span>
-#include <vector>
-
-namespace weft::detail {
-
-/// At the end of its scope, gives some tensors the elements that they had at its start, in the same place.
-class RestoredTensors {
- public:
-  explicit RestoredTensors(std::span<const std::shared_ptr<Tensor>> tensors) : tensors_(tensors) {
-    for (const std::shared_ptr<Tensor>& tensor : tensors) copies_.push_back(*tensor);
-  }
-
-  RestoredTensors(const RestoredTensors&) = delete;
-  RestoredTensors& operator=(const RestoredTensors&) = delete;
-
-  ~RestoredTensors() {
-    for (std::size_t i = 0; i < copies_.size(); ++i)
-      std::ranges::copy(copies_[i].bytes(), first_byte(*tensors_[i]));
-  }
-
- private:
-  std::span<const std::shared_ptr<Tensor>> tensors_;
-  std::vector<Tensor> copies_;
-};
-
-}  // namespace weft::detail
 
 // ---- weft/session/result_memory.hpp
 

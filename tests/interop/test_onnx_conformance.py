@@ -1,4 +1,4 @@
-"""ONNX's own node cases, through `weft run`. Each gives the right result, or is refused with its op's name."""
+"""ONNX's own node cases, through `weft run`. Each is right, or is refused with its op's name."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from onnx import numpy_helper
 CASES = Path(onnx.__file__).parent / "backend/test/data/node"
 PLAIN_TYPES = {
     onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name))
-    for name in "bool float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64".split()
+    for name in ["bool", "f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]
 }
 RANDOM = re.compile(r"test_(bernoulli|training_dropout)")
 
@@ -70,7 +70,13 @@ def outcomes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cases")
     cases = [case for case in sorted(CASES.iterdir()) if is_plain(case)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return dict(zip((case.name for case in cases), pool.map(lambda case: outcome(case, folder), cases)))
+        return dict(
+            zip(
+                (case.name for case in cases),
+                pool.map(lambda case: outcome(case, folder), cases),
+                strict=True,
+            )
+        )
 
 
 def test_no_case_is_wrong(outcomes):

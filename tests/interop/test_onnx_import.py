@@ -1,4 +1,4 @@
-"""What ONNX's node cases leave out, against ONNX Runtime: options, empty arrays, loops, functions, old opsets."""
+"""What ONNX's node cases leave out, against ONNX Runtime: options, loops, functions, old opsets."""
 
 import numpy as np
 import onnx
@@ -29,7 +29,7 @@ def in_both(program, folder, model, feeds):
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     wanted = onnxruntime.InferenceSession(folder / "model.onnx", options).run(None, feeds)
-    for output, value in zip(model.graph.output, wanted):
+    for output, value in zip(model.graph.output, wanted, strict=True):
         got = np.load(folder / f"{output.name}.npy")
         np.testing.assert_allclose(got, value, rtol=1e-4, atol=2e-5, strict=True, err_msg=output.name)
 
@@ -215,6 +215,26 @@ NODES = [
     ),
     one("Div", ints(7, -7, 7, -7), ints(2, 2, -2, -2)),
     one("Pow", ints(2, -3), ints(40, 3)),
+    one("Pow", np.float32([-1, 2]), ints(2**24 + 1, -3)),
+    one("Slice", floats(5), ints(-2), ints(2**63 - 1), ints(0), ints(-1)),
+    one(
+        "Attention",
+        floats(1, 1, 2, 8),
+        floats(1, 1, 3, 8),
+        floats(1, 1, 3, 8),
+        np.bool_([[0, 0, 0], [1, 0, 1]]),
+        opset=23,
+    ),
+    one(
+        "Attention",
+        floats(2, 1, 2, 8),
+        floats(2, 1, 5, 8),
+        floats(2, 1, 5, 8),
+        *[None] * 3,
+        ints(4, 2),
+        opset=24,
+        is_causal=1,
+    ),
     one("ReduceMean", np.int32([[1, 2], [-3, -4]]), ints(1)),
     one("ReduceSum", floats(2, 3), opset=11, axes=[-1], keepdims=0),
     one("Einsum", floats(2, 3, 4), floats(2, 4, 5), floats(5), equation="...ij, ...jk, k -> ...i"),
@@ -361,6 +381,23 @@ GRAPHS = {
             q, each = Loop (n, "", u) <body = inner (int64 j, bool f, float[3] r)
                 => (bool g, float[3] s, float[3] t) {
                 g = Identity (f)  s = Add (r, own)  t = Mul (r, v)
+            }>
+        }>
+    }""",
+    "a loop that a branch ends, after passing its condition on": """(float[3] x) => (float[3] y) {
+        n = Constant <value_int = 3> ()  go = Constant <value = bool {1}> ()
+        y = Loop ("", go, x) <body = b (int64 i, bool c, float[3] v) => (bool d, float[3] w) {
+            early = Less (i, n)  w = Add (v, x)
+            d = If (early) <then_branch = t () => (bool p) { p = Identity (c) },
+                else_branch = e () => (bool q) { q = Not (c) }>
+        }>
+    }""",
+    "an inner loop that is longest in the first turn": """(float[3] x) => (float[3] y) {
+        n = Constant <value_int = 250> ()
+        y = Loop (n, "", x) <body = b (int64 i, bool c, float[3] v) => (bool d, float[3] w) {
+            d = Identity (c)  left = Sub (n, i)
+            w = Loop (left, "", v) <body = inner (int64 j, bool f, float[3] r) => (bool g, float[3] s) {
+                g = Identity (f)  s = Add (r, x)
             }>
         }>
     }""",

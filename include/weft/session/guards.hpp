@@ -9,6 +9,7 @@
 
 #include <weft/passes/specializer.hpp>
 #include <weft/session/executable.hpp>
+#include <weft/session/restored_tensors.hpp>
 
 // A run whose shapes or branches depend on data is prepared for the *answers* that its ops got: the
 // conditions and counts, and not the data that those came from. Before it runs again, its guards compute the
@@ -93,11 +94,9 @@ class Guards {
   /// Before the run that it was prepared for, so that this one gets the same bits as later ones. Where
   /// rounding changes an answer, the run keeps the values that it was prepared with.
   void settle(const auto& elements) {
-    std::vector<Tensor> prepared_with;
-    for (const auto& tensor : tensors_) prepared_with.push_back(*tensor);
+    RestoredTensors prepared_with(tensors_);
     const Guards* refuted = nullptr;
-    if (hold(elements, refuted)) return;
-    for (std::size_t i = 0; i < tensors_.size(); ++i) *tensors_[i] = std::move(prepared_with[i]);
+    if (hold(elements, refuted)) prepared_with.dismiss();
   }
 
  private:

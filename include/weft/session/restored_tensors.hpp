@@ -24,6 +24,9 @@ class RestoredTensors {
       std::ranges::copy(copies_[i].bytes(), first_byte(*tensors_[i]));
   }
 
+  /// Leaves them as they are instead.
+  void dismiss() { copies_.clear(); }
+
  private:
   std::span<const std::shared_ptr<Tensor>> tensors_;
   std::vector<Tensor> copies_;

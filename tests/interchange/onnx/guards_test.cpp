@@ -110,3 +110,28 @@ TEST_CASE("a branch that is not taken may hold what the data would fail") {
     CHECK(numbers(session.run({{"x", x}}, {"y"})[0]) == Numbers{static_cast<double>(y)});
   CHECK_THROWS_AS(session.run({{"x", -5.0F}}, {"y"}), ValueError);
 }
+
+TEST_CASE("an answer that rounding could turn either way") {
+  // The scale is folded into the weight after the preparation has asked, and that moves the last bits.
+  const auto random = [](const Shape& shape, unsigned seed) {
+    return Tensor(support::random_array<float>(shape, seed));
+  };
+  Graph graph;
+  import_onnx(
+      graph,
+      model_of({node("MatMul", {"x", "w"}, {"product"}), node("Mul", {"product", "scale"}, {"scaled"}),
+                node("ReduceMax", {"scaled"}, {"most"}), node("Greater", {"most", "bound"}, {"is_over"}),
+                branch("is_over", "y", {node("Abs", {"scaled"}, {"a"})}, {node("Abs", {"scaled"}, {"b"})})},
+               {to_onnx_tensor(random({64, 64}, 1), "w"), to_onnx_tensor(random({64}, 2), "scale"),
+                to_onnx_tensor(Tensor(0.0F), "bound")}));
+  const Value plain = abs(graph["scaled"]);
+  for (unsigned seed = 3; seed < 20; ++seed) {
+    const Tensor x = random({1, 64}, seed);
+    Session unfolded(graph, {.fold_constants = false});
+    const std::vector<Tensor> expected = unfolded.run({{"x", x}}, {plain, "most"});
+    const float most = *expected[1].data<float>();
+    for (const float bound : {most, std::nextafter(most, 0.0F)})
+      support::check_close(numbers(Session(graph).run({{"x", x}, {"bound", bound}}, {"y"})[0]),
+                           numbers(expected[0]), 1e-4);
+  }
+}

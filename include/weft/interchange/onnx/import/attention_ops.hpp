@@ -58,8 +58,10 @@ auto masked(const auto& op, auto scores, Index past) {
     missing.after[op.rank(3) - 1] = shortfall;
     add_bias(shortfall > 0 ? pad(mask, missing) : mask);
   }
-  if (op.flag("is_causal")) add_bias(as_bias(keys <= op.counting({shape[2], 1}) + past));
-  if (op.has(6)) add_bias(as_bias(keys < along_axis(op[6], 0, 4)));
+  // With a cache that lies outside, the queries are the last of the steps that it holds.
+  const auto earlier = op.has(6) ? along_axis(op[6], 0, 4) - shape[2] : op.number(DType::int64, past);
+  if (op.flag("is_causal")) add_bias(as_bias(keys <= op.counting({shape[2], 1}) + earlier));
+  if (op.has(6)) add_bias(as_bias(keys < earlier + shape[2]));
   return is_live(bias) ? scores + bias : scores;
 }
 
@@ -81,7 +83,9 @@ Values attended(const auto& op) {
   const double cap = op.real("softcap", 0);
   const V capped = cap > 0 ? tanh(scores / cap) * cap : scores;
   const V biased = masked(op, capped, op.has(4) ? op.extent(4, 2) : 0);
-  const V weights = softmax(biased, axes(Dims{-1}));
+  const V shares = softmax(biased, axes(Dims{-1}));
+  const V weights =
+      op.has(3) || op.has(6) ? where(isnan(shares), 0, shares) : shares;  // a query may have no keys
   const V y = matmul(weights, for_each_query_head(as_type(value, weights.dtype()), query));
   const Index stage = op.integer("qk_matmul_output_mode", 0);
   return {is_packed ? join_heads(swap_heads_and_steps(y)) : y, key, value,

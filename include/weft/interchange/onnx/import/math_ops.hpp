@@ -21,7 +21,7 @@ auto power(const auto& op) {
   const std::optional<double> exponent = op.constant_number(1);
   if ((exponent == 2 || exponent == 3) && (op.rank(1) == 0 || op.rank(1) <= op.rank(0)))
     return exponent == 2 ? square(x) : square(x) * x;
-  const DType dtype = !is_floating(x.dtype()) && is_floating(op[1].dtype()) ? DType::float64 : x.dtype();
+  const DType dtype = is_floating(x.dtype()) != is_floating(op[1].dtype()) ? DType::float64 : x.dtype();
   return pow(as_type(x, dtype), as_type(op[1], dtype));
 }
 

@@ -14,13 +14,12 @@ auto true_positions(const auto& op, auto mask) {
   const Index size = element_count(op.shape_of(mask));
   if (size == 0) return op.counting({0});
   mask = reshape(mask, Shape{size});
-  const auto totals = cumsum(as_type(mask, DType::int64), axes(0));
   op.expansion.remember(mask);
-  op.expansion.remember(totals);
-  const auto count = op.template only<Index>(sliced_along(totals, 0, size - 1));
+  const auto count = op.template only<Index>(sum(as_type(mask, DType::int64)));
+  const auto totals = cumsum(as_type(mask, DType::int64), axes(0));
   // The others all go to one spare place.
-  const auto kept = scatter(op.filled(DType::int64, {count + 1}, 0), where(mask, totals - 1, count),
-                            op.counting({size}), axes(0));
+  const auto kept = scatter(spread(op, op.number(DType::int64, 0), {count + 1}),
+                            where(mask, totals - 1, count), positions(mask), axes(0));
   return sliced_along(kept, 0, range(0, count));
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <limits>
 #include <vector>
 
 #include <weft/interchange/onnx/import/node_use.hpp>
@@ -33,7 +33,10 @@ inline Slicing slicing_of(const NodeUse& op) {
     op.expect(steps[i] != 0, "a step is 0");
     // Unlike Python's, a backward slice from before the start has the first element.
     by.begin[axis] = steps[i] < 0 && starts[i] < -op.extent(0, axis) ? 0 : within(starts[i]);
-    by.end[axis] = within(ends[i]);
+    // Exporters write the greatest integer for an open end, whichever way the slice goes.
+    const bool is_open = ends[i] == (std::numeric_limits<Index>::max)() ||
+                         ends[i] == (std::numeric_limits<std::int32_t>::max)();
+    by.end[axis] = within(is_open && steps[i] < 0 ? -Slicing::open_end : ends[i]);
     by.step[axis] = within(steps[i]);
   }
   return by;
