@@ -1,7 +1,7 @@
 #pragma once
 
-#include <weft/ops/nn/attention.hpp>
 #include <weft/passes/fusion.hpp>
+#include <weft/transforms/fused/attention.hpp>
 
 namespace weft::detail {
 

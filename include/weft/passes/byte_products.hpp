@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include <weft/ops/linalg/byte_matmul.hpp>
 #include <weft/passes/fusion.hpp>
+#include <weft/transforms/fused/byte_matmul.hpp>
 
 namespace weft::detail {
 

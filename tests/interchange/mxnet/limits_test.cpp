@@ -45,8 +45,8 @@ TEST_CASE("the caller sets the limits on a symbol") {
   check_refused(three, "(Limits::max_total_bytes)", {.max_total_bytes = 10'000});
   CHECK(run(three, {.max_total_bytes = 30'000}).size() == 1000);
   const std::string steps = "RNN F(100,1,1) f(4) f(1,1,1) mode=rnn_tanh state_size=1 num_layers=1";
-  check_refused(steps, "(Limits::max_nodes)", {.max_nodes = 300});
-  CHECK(run(steps, {.max_nodes = 3000}).size() == 100);
+  check_refused(steps, "(Limits::max_nodes)", {.max_nodes = 20});
+  CHECK(run(steps, {.max_nodes = 100}).size() == 100);  // as a loop
   check_refused("SliceChannel F(2,3) num_outputs=60000", "(Limits::max_nodes)", {.max_nodes = 300});
 }
 

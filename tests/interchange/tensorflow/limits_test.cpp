@@ -67,7 +67,7 @@ TEST_CASE("tensors that each fit are counted together, and the caller sets the l
                              "Tile f(2) [4500]; Tile f(2) [4500]; ConcatV2 $1 $2 0",       // folded ones
                              "Tile F(2) [4500]; Cumsum $1 0; Cumsum $1 0; AddN $1 $2 $3",  // temporaries
                              "Fill [9000] 0.5; Where $1",  // values that a converter reads
-                             "TensorListFromTensor F(2000,1) [1]; TensorListLength $1"}) {
+                             "TensorListFromTensor F(20000,1) [1]; TensorListLength $1"}) {
     check_refused(recipe, "(Limits::max_total_bytes)", {.max_total_bytes = 100'000});
     CHECK(run(recipe, {.max_total_bytes = 400'000}).defined());
   }
@@ -96,10 +96,10 @@ TEST_CASE("calls, loops and lists cannot expand without end") {
   check_refused(doubling_calls(50), "(Limits::max_nodes)", few);
   CHECK(run(doubling_calls(8), few).size() == 2);
   check_refused(forever + "While F(2) cond=@yes body=@same", "(Limits::max_iterations)");
-  check_refused(forever + "While F(2) cond=@yes body=@same", "(Limits::max_nodes)", few);
-  check_refused(forever + counting +
-                    "def inner 1; While 0.0 cond=@c body=@b; return $1; While 0.5 cond=@yes body=@inner",
-                "(Limits::max_nodes)", few);
+  const std::string nested = forever + counting + "def inner 1; While 0.0 cond=@c body=@b; return $1;";
+  check_refused(nested + "While 0.5 cond=@yes body=@inner", "(Limits::max_iterations)", few);
+  const std::string unrolled = forever + "def checked 1; Add $1 1.0; CheckNumerics $1; return $1;";
+  check_refused(unrolled + "While F(2) cond=@yes body=@checked", "(Limits::max_nodes)", few);
   check_refused("TensorListReserve [2] 100000; TensorListStack $1 [2] element_dtype=:f",
                 "(Limits::max_nodes)", few);
   check_refused("Split 0 F(2) num_split=60000", "(Limits::max_nodes)", few);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <weft/cpu/ops/array_kernel.hpp>
-#include <weft/ops/nn/attention.hpp>
+#include <weft/transforms/fused/attention.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

@@ -2,7 +2,7 @@
 
 #include <weft/cpu/packed/packing.hpp>
 #include <weft/cpu/simd/byte_terms.hpp>
-#include <weft/ops/linalg/byte_matmul.hpp>
+#include <weft/transforms/fused/byte_matmul.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
