@@ -67,7 +67,8 @@ TEST_CASE("tensors that each fit are counted together, and the caller sets the l
                              "Tile f(2) [4500]; Tile f(2) [4500]; ConcatV2 $1 $2 0",       // folded ones
                              "Tile F(2) [4500]; Cumsum $1 0; Cumsum $1 0; AddN $1 $2 $3",  // temporaries
                              "Fill [9000] 0.5; Where $1",  // values that a converter reads
-                             "TensorListFromTensor F(20000,1) [1]; TensorListLength $1"}) {
+                             "Range 1999 -1 -1; TensorArrayV3 2000 dtype=:f; "
+                             "TensorArrayScatterV3 $1 $2 F(2000,1) $1; TensorArraySizeV3 $1 $1"}) {
     check_refused(recipe, "(Limits::max_total_bytes)", {.max_total_bytes = 100'000});
     CHECK(run(recipe, {.max_total_bytes = 400'000}).defined());
   }
