@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <weft/passes/constant_folding.hpp>
 #include <weft/passes/specializer.hpp>
 #include <weft/session/executable.hpp>
 #include <weft/session/restored_tensors.hpp>

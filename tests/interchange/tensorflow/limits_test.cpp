@@ -63,12 +63,14 @@ TEST_CASE("counts that a graph decides do not overflow") {
 }
 
 TEST_CASE("tensors that each fit are counted together, and the caller sets the limits") {
+  const char* list =
+      "Range 1999 -1 -1; TensorArrayV3 2000 dtype=:f; TensorArrayScatterV3 $1 $2 F(2000,1) $1; "
+      "TensorArraySizeV3 $1 $1";
   for (const char* recipe : {"AddN f(9000) f(9000) f(9000)",                               // constants
                              "Tile f(2) [4500]; Tile f(2) [4500]; ConcatV2 $1 $2 0",       // folded ones
                              "Tile F(2) [4500]; Cumsum $1 0; Cumsum $1 0; AddN $1 $2 $3",  // temporaries
                              "Fill [9000] 0.5; Where $1",  // values that a converter reads
-                             "Range 1999 -1 -1; TensorArrayV3 2000 dtype=:f; "
-                             "TensorArrayScatterV3 $1 $2 F(2000,1) $1; TensorArraySizeV3 $1 $1"}) {
+                             list}) {
     check_refused(recipe, "(Limits::max_total_bytes)", {.max_total_bytes = 100'000});
     CHECK(run(recipe, {.max_total_bytes = 400'000}).defined());
   }
