@@ -33,11 +33,17 @@ foreach(name IN ITEMS dlpack numpy)
 endforeach()
 target_link_libraries(numpy_probe PRIVATE weft::compiled)
 
-set(selection ${CMAKE_CURRENT_BINARY_DIR}/ops_to_register.h)
-add_custom_command(OUTPUT ${selection} DEPENDS weft_command selective/dense.pbtxt
-                   COMMAND weft_command ops --header ${CMAKE_CURRENT_SOURCE_DIR}/selective/dense.pbtxt > ${selection})
-add_executable(classify EXCLUDE_FROM_ALL selective/classify.cpp ${selection})
-target_compile_options(classify PRIVATE -include ${selection})
-target_link_libraries(classify PRIVATE weft::weft)
-set_target_properties(classify PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-add_dependencies(interop_programs classify)
+# A header-only program with only the ops of one graph.
+function(selective_program name graph)
+  set(selection ${CMAKE_CURRENT_BINARY_DIR}/${name}_ops.h)
+  add_custom_command(OUTPUT ${selection} DEPENDS weft_command selective/${graph}
+                     COMMAND weft_command ops --header ${CMAKE_CURRENT_SOURCE_DIR}/selective/${graph} > ${selection})
+  add_executable(${name} EXCLUDE_FROM_ALL selective/${name}.cpp ${selection})
+  target_compile_options(${name} PRIVATE -include ${selection})
+  target_link_libraries(${name} PRIVATE weft::weft)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  add_dependencies(interop_programs ${name})
+endfunction()
+
+selective_program(classify dense.pbtxt)
+selective_program(policy dense.onnx)

@@ -17,6 +17,12 @@ def test_it_runs_its_graph(program, tmp_path):
     assert np.load(tmp_path / "y.npy").tolist() == [[7, 0]]
 
 
+def test_it_runs_an_onnx_model(program, tmp_path):
+    np.save(tmp_path / "x.npy", np.float32([[1, 2]]))
+    program("policy", GRAPH.with_suffix(".onnx"), tmp_path / "x.npy", tmp_path / "y.npy")
+    assert np.load(tmp_path / "y.npy").tolist() == [[7, 0]]
+
+
 def test_other_ops_are_unsupported(tmp_path):
     np.save(tmp_path / "x.npy", np.float32([[1, 2]]))
     (tmp_path / "other.pbtxt").write_text(GRAPH.read_text().replace("Relu", "Tanh"))
@@ -37,3 +43,5 @@ def test_other_kernels_are_absent():
     assert {"MatMul", "Relu", "Convolving", "Tanh"} <= kernels(WEFT)
     assert {"MatMul", "Relu"} <= kernels(CLASSIFY)
     assert not {"Convolving", "Pooling", "Tanh", "Exp", "Gather"} & kernels(CLASSIFY)
+    assert {"MatMul", "Relu"} <= kernels(WEFT.with_name("policy"))
+    assert not {"Convolving", "Pooling", "Tanh", "Exp", "Gather"} & kernels(WEFT.with_name("policy"))
