@@ -8,6 +8,7 @@
 #undef min
 #undef max
 
+#include <weft/core/standard.hpp>
 #include <weft/interchange/onnx/export/export.hpp>
 #include <weft/interchange/onnx/format/model_io.hpp>
 #include <weft/interchange/onnx/import/import.hpp>

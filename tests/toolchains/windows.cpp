@@ -13,6 +13,7 @@
 #include <weft/cereal.hpp>
 #include <weft/mpi.hpp>
 #include <weft/mxnet.hpp>
+#include <weft/onnx.hpp>
 #include <weft/tensorflow.hpp>
 #include <weft/weft.hpp>
 #include <weft/zlib.hpp>
