@@ -2600,8 +2600,8 @@ WEFT_SHARED inline void add_function_exporters(Exporters& table) {
   });
   table.add("Silu", [](const Writer& w) { return w.in[0] * elementwise("Sigmoid", w.in); });
   table.add("TanhSlope", [](const Writer& w) {
-    const Term small = exp(-2 * abs(w.in[0]));
-    return 4 * small / ((1 + small) * (1 + small));
+    const Term decay = exp(-2 * abs(w.in[0]));
+    return 4 * decay / ((1 + decay) * (1 + decay));
   });
   table.add("BinaryCrossEntropy", [](const Writer& w) {
     const Term no = (w.in[1] - 1) * maximum(log1p(-w.in[0]), -100);
@@ -2685,8 +2685,8 @@ WEFT_SHARED inline Term quantile_distance(const Term& tail, const Term& central)
   const Term found = -repeat(size_like(tail, 7), {start}, [&](const Term& /*done*/, const Terms& z) {
     return Turn{{z[0] - (log_ndtr(z[0]) - log(tail)) / log_ndtr_slope(z[0])}};
   })[0];
-  const Term near = where(central < 1e-4, central * std::exp(log_root_two_pi), found);
-  const Term refined = near - (central_weight(near) - central) / exp(log_density(near));
+  const Term guess = where(central < 1e-4, central * std::exp(log_root_two_pi), found);
+  const Term refined = guess - (central_weight(guess) - central) / exp(log_density(guess));
   return where(central < 0.25, refined, where(equal(tail, 0), -start, found));
 }
 
@@ -2941,9 +2941,9 @@ inline Term scaled_down(const Term& a) {
 WEFT_SHARED inline Term write_eigh(const Writer& w) {
   const Term given = cast(w.in[0], DType::float64);
   const Term a = where(row_numbers(given) >= column_numbers(given), given, transposed(given));
-  const Term small = scaled_down(a);
+  const Term shrunk = scaled_down(a);
   const Term found =
-      orthogonalising_rotation(small + identity_like(a) * (2 * sqrt(sum(small * small, {-2, -1}))));
+      orthogonalising_rotation(shrunk + identity_like(a) * (2 * sqrt(sum(shrunk * shrunk, {-2, -1}))));
   const Term values = sum(found * matmul(a, found), {-2});
   const Term sorted = in_order_of(values, false, values);
   if (w.node.op == "Eigenvalues") return cast(squeeze(sorted, {-2}), w.node.dtype);
@@ -2956,9 +2956,9 @@ WEFT_SHARED inline Term write_svd(const Writer& w) {
   const MatrixShape matrices(w.node.op, w.in[0].shape());
   const bool is_wide = matrices.rows != dynamic && matrices.rows < matrices.columns;
   const Term a = cast(is_wide ? transposed(w.in[0]) : w.in[0], DType::float64);
-  const Term small = scaled_down(a);
-  const Term found = orthogonalising_rotation(small);
-  const Term rotated = matmul(small, found);
+  const Term shrunk = scaled_down(a);
+  const Term found = orthogonalising_rotation(shrunk);
+  const Term rotated = matmul(shrunk, found);
   const Term lengths = sqrt(sum(rotated * rotated, {-2}));
   const auto longest_of = [&](const Term& x) {
     return cut(in_order_of(lengths, true, x), -1, 0, minimum(extent(a, -2), extent(a, -1)));

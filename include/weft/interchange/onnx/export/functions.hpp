@@ -108,8 +108,8 @@ WEFT_SHARED inline void add_function_exporters(Exporters& table) {
   });
   table.add("Silu", [](const Writer& w) { return w.in[0] * elementwise("Sigmoid", w.in); });
   table.add("TanhSlope", [](const Writer& w) {
-    const Term small = exp(-2 * abs(w.in[0]));
-    return 4 * small / ((1 + small) * (1 + small));
+    const Term decay = exp(-2 * abs(w.in[0]));
+    return 4 * decay / ((1 + decay) * (1 + decay));
   });
   table.add("BinaryCrossEntropy", [](const Writer& w) {
     const Term no = (w.in[1] - 1) * maximum(log1p(-w.in[0]), -100);

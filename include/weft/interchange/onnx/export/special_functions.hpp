@@ -68,8 +68,8 @@ WEFT_SHARED inline Term quantile_distance(const Term& tail, const Term& central)
   const Term found = -repeat(size_like(tail, 7), {start}, [&](const Term& /*done*/, const Terms& z) {
     return Turn{{z[0] - (log_ndtr(z[0]) - log(tail)) / log_ndtr_slope(z[0])}};
   })[0];
-  const Term near = where(central < 1e-4, central * std::exp(log_root_two_pi), found);
-  const Term refined = near - (central_weight(near) - central) / exp(log_density(near));
+  const Term guess = where(central < 1e-4, central * std::exp(log_root_two_pi), found);
+  const Term refined = guess - (central_weight(guess) - central) / exp(log_density(guess));
   return where(central < 0.25, refined, where(equal(tail, 0), -start, found));
 }
 

@@ -54,9 +54,9 @@ inline Term scaled_down(const Term& a) {
 WEFT_SHARED inline Term write_eigh(const Writer& w) {
   const Term given = cast(w.in[0], DType::float64);
   const Term a = where(row_numbers(given) >= column_numbers(given), given, transposed(given));
-  const Term small = scaled_down(a);
+  const Term shrunk = scaled_down(a);
   const Term found =
-      orthogonalising_rotation(small + identity_like(a) * (2 * sqrt(sum(small * small, {-2, -1}))));
+      orthogonalising_rotation(shrunk + identity_like(a) * (2 * sqrt(sum(shrunk * shrunk, {-2, -1}))));
   const Term values = sum(found * matmul(a, found), {-2});
   const Term sorted = in_order_of(values, false, values);
   if (w.node.op == "Eigenvalues") return cast(squeeze(sorted, {-2}), w.node.dtype);
@@ -69,9 +69,9 @@ WEFT_SHARED inline Term write_svd(const Writer& w) {
   const MatrixShape matrices(w.node.op, w.in[0].shape());
   const bool is_wide = matrices.rows != dynamic && matrices.rows < matrices.columns;
   const Term a = cast(is_wide ? transposed(w.in[0]) : w.in[0], DType::float64);
-  const Term small = scaled_down(a);
-  const Term found = orthogonalising_rotation(small);
-  const Term rotated = matmul(small, found);
+  const Term shrunk = scaled_down(a);
+  const Term found = orthogonalising_rotation(shrunk);
+  const Term rotated = matmul(shrunk, found);
   const Term lengths = sqrt(sum(rotated * rotated, {-2}));
   const auto longest_of = [&](const Term& x) {
     return cut(in_order_of(lengths, true, x), -1, 0, minimum(extent(a, -2), extent(a, -1)));
