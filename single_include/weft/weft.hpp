@@ -8510,7 +8510,7 @@ class NodeDefMaker {
   WEFT_SHARED std::vector<std::string> add_graph(const OnnxGraph& graph, Level& level,
                                                  const std::vector<Argument>& arguments) {
     for (const auto* infos : {&graph.input, &graph.output, &graph.value_info}) note_types(level, *infos);
-    const auto name_for = [&](const std::string& value) {
+    const auto name_for = [&](std::string_view value) {
       return level.values[value].source.empty() ? claim(level, value) : level.values[value].source;
     };
     std::map<std::string_view, AttrValue> weights;
@@ -8527,8 +8527,7 @@ class NodeDefMaker {
       if (argument.next < graph.output.size()) next_values[defs_.size()] = argument.next;
       state_type(add({declare(level, value, name_for(value)), argument.op, argument.inputs}), level, value);
     }
-    for (auto& [value, elements] : weights)
-      add_constant(level, value, name_for(std::string(value)), std::move(elements));
+    for (auto& [value, elements] : weights) add_constant(level, value, name_for(value), std::move(elements));
     add_nodes(graph.node, level);
     std::vector<std::string> returned;
     for (const OnnxValueInfo& output : graph.output) returned.push_back(source_of(level, output.name));
