@@ -29416,7 +29416,7 @@ WEFT_INLINE Batch<std::int32_t> load_small(const T* source) {
 template <class T>
 WEFT_INLINE void store_small(T* target, Batch<std::int32_t> x) {
   // The packing instructions saturate, so the values are first put in a range that they leave alone.
-  x = wrap<std::conditional_t<sizeof(T) == 1, std::uint8_t, std::int16_t>>(x);
+  x = wrap<std::conditional_t<sizeof(T) == 1, std::uint8_t, std::int16_t> >(x);
 #ifdef __AVX__
   __m128i packed = _mm_packs_epi32(_mm256_castsi256_si128(x), _mm256_extractf128_si256(x, 1));
 #else
