@@ -4314,6 +4314,9 @@ auto along_axis(auto vector, int axis, int rank) {
 /// A one-element array as a scalar, which adds no axes to what it is broadcast with.
 auto as_scalar(auto x) { return NodeUse::partial_shape(x).empty() ? x : reshape(x, Shape{}); }
 
+/// Integers and bools as float64, and floats as they are.
+auto as_real(auto x) { return as_type(x, is_floating(x.dtype()) ? x.dtype() : DType::float64); }
+
 /// The extents from one axis up to another.
 inline Shape extents_between(const Shape& shape, int first, int last) {
   Shape part;
@@ -5523,7 +5526,7 @@ auto cast_to_result(const auto& op) {
   op.expect(to.has_value(), "weft does not make ", onnx::type_name(op.result_type()));
   const auto x = op[0];
   if (*to != DType::float16 && *to != DType::bfloat16) return as_type(x, *to);
-  return round_to(as_type(x, is_floating(x.dtype()) ? x.dtype() : DType::float64), *to);
+  return round_to(as_real(x), *to);
 }
 
 auto hard_sigmoid(auto x, double alpha, double beta) { return clip(alpha * x + beta, 0, 1); }
@@ -5598,7 +5601,7 @@ WEFT_SHARED inline void add_math_ops(Converters& table) {
   add<"Mish">(table, [](auto& op) { return op[0] * tanh(softplus(op[0])); });
   add<"Softsign">(table, [](auto& op) { return op[0] / (abs(op[0]) + 1); });
   add<"Shrink">(table, [](auto& op) {
-    const auto x = as_type(op[0], is_floating(op[0].dtype()) ? op[0].dtype() : DType::float64);
+    const auto x = as_real(op[0]);
     const double bias = op.real("bias", 0);
     const double threshold = op.real("lambd", 0.5F);
     return where(x < -threshold, x + bias, where(x > threshold, x - bias, 0));
@@ -6501,8 +6504,6 @@ auto reduced(const auto& op, const auto& reduce) {
   const auto result = reduce(op[0], axes(along));
   return keeps_axes ? result : squeeze(result, axes(along));
 }
-
-auto as_real(auto x) { return as_type(x, is_floating(x.dtype()) ? x.dtype() : DType::float64); }
 
 /// Whether a reduction has nothing to reduce.
 bool is_over_nothing(auto x, const auto& along) {

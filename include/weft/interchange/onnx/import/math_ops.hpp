@@ -31,7 +31,7 @@ auto cast_to_result(const auto& op) {
   op.expect(to.has_value(), "weft does not make ", onnx::type_name(op.result_type()));
   const auto x = op[0];
   if (*to != DType::float16 && *to != DType::bfloat16) return as_type(x, *to);
-  return round_to(as_type(x, is_floating(x.dtype()) ? x.dtype() : DType::float64), *to);
+  return round_to(as_real(x), *to);
 }
 
 auto hard_sigmoid(auto x, double alpha, double beta) { return clip(alpha * x + beta, 0, 1); }
@@ -106,7 +106,7 @@ WEFT_SHARED inline void add_math_ops(Converters& table) {
   add<"Mish">(table, [](auto& op) { return op[0] * tanh(softplus(op[0])); });
   add<"Softsign">(table, [](auto& op) { return op[0] / (abs(op[0]) + 1); });
   add<"Shrink">(table, [](auto& op) {
-    const auto x = as_type(op[0], is_floating(op[0].dtype()) ? op[0].dtype() : DType::float64);
+    const auto x = as_real(op[0]);
     const double bias = op.real("bias", 0);
     const double threshold = op.real("lambd", 0.5F);
     return where(x < -threshold, x + bias, where(x > threshold, x - bias, 0));

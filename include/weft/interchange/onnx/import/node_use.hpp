@@ -148,6 +148,9 @@ auto along_axis(auto vector, int axis, int rank) {
 /// A one-element array as a scalar, which adds no axes to what it is broadcast with.
 auto as_scalar(auto x) { return NodeUse::partial_shape(x).empty() ? x : reshape(x, Shape{}); }
 
+/// Integers and bools as float64, and floats as they are.
+auto as_real(auto x) { return as_type(x, is_floating(x.dtype()) ? x.dtype() : DType::float64); }
+
 /// The extents from one axis up to another.
 inline Shape extents_between(const Shape& shape, int first, int last) {
   Shape part;

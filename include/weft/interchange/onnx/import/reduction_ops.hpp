@@ -18,8 +18,6 @@ auto reduced(const auto& op, const auto& reduce) {
   return keeps_axes ? result : squeeze(result, axes(along));
 }
 
-auto as_real(auto x) { return as_type(x, is_floating(x.dtype()) ? x.dtype() : DType::float64); }
-
 /// Whether a reduction has nothing to reduce.
 bool is_over_nothing(auto x, const auto& along) {
   const Shape shape = NodeUse::partial_shape(x);
